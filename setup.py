@@ -1,0 +1,35 @@
+"""Packaging; every value comes from settings.ini."""
+
+from configparser import ConfigParser
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+parser = ConfigParser()
+parser.read("settings.ini", encoding="utf-8")
+settings = parser["DEFAULT"]
+lessons = settings["lesson_requirements"].split()
+course = lessons + settings["course_requirements"].split()
+
+setup(
+    name=settings["lib_name"],
+    version=settings["version"],
+    description=settings["description"],
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    keywords=settings["keywords"],
+    author=settings["author"],
+    url=settings["git_url"],
+    license="Apache-2.0",
+    python_requires=">=" + settings["min_python"],
+    packages=find_packages(include=["qa_lessons*"]),
+    package_data={"qa_lessons": ["py.typed", "shipped/*"]},
+    install_requires=settings["requirements"].split(),
+    extras_require={
+        "lessons": lessons,
+        "course": course,
+        "dev": course + settings["dev_requirements"].split(),
+        "bench": settings["bench_requirements"].split(),
+    },
+    entry_points={"console_scripts": settings["console_scripts"].split()},
+)
