@@ -84,13 +84,20 @@ def _forward_kernel(
         real = inside & (token < length)
         slot = (rows * tokens + token) * 2 + direction
         given = projected + slot * GATES * SIZE + units
+        if KEEP:
+            record = saved + slot * SAVED * SIZE + units
         before = state.to(first.dtype)
         if GATES == 4:
             admit = tl.sigmoid(_read(given, real) + tl.dot(before, first))
             forget = tl.sigmoid(_read(given + SIZE, real) + tl.dot(before, second))
             candidate = _tanh(_read(given + 2 * SIZE, real) + tl.dot(before, third))
             output = tl.sigmoid(_read(given + 3 * SIZE, real) + tl.dot(before, fourth))
-            record = admit, forget, candidate, output, memory
+            if KEEP:
+                tl.store(record, admit, mask=real)
+                tl.store(record + SIZE, forget, mask=real)
+                tl.store(record + 2 * SIZE, candidate, mask=real)
+                tl.store(record + 3 * SIZE, output, mask=real)
+                tl.store(record + 4 * SIZE, memory, mask=real)
             memory = tl.where(real, forget * memory + admit * candidate, 0.0)
             state = output * _tanh(memory)
         else:
@@ -98,17 +105,15 @@ def _forward_kernel(
             update = tl.sigmoid(_read(given + SIZE, real) + tl.dot(before, second))
             recalled = tl.dot(before, third) + offset
             candidate = _tanh(_read(given + 2 * SIZE, real) + reset * recalled)
-            record = reset, update, candidate, recalled, state
+            if KEEP:
+                tl.store(record, reset, mask=real)
+                tl.store(record + SIZE, update, mask=real)
+                tl.store(record + 2 * SIZE, candidate, mask=real)
+                tl.store(record + 3 * SIZE, recalled, mask=real)
+                tl.store(record + 4 * SIZE, state, mask=real)
             state = candidate + update * (state - candidate)
         state = tl.where(real, state, 0.0)
         tl.store(states + slot * SIZE + units, state, mask=inside)
-        if KEEP:
-            for part in tl.static_range(SAVED):
-                tl.store(
-                    saved + (slot * SAVED + part) * SIZE + units,
-                    record[part],
-                    mask=real,
-                )
 
 # %% ../../nbs/reference/recurrent_triton.ipynb #5d297b7e
 @_kernel
