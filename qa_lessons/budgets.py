@@ -13,6 +13,7 @@ from .data.corpus import Corpus, load_corpus
 from .data.toy import World, toy_corpus
 from .errors import InputError
 from .models import BiDAFConfig, QANetConfig
+from .models.hybrid import HybridConfig
 from .recipes import Recipe
 from .training.optimizers import OptimizerConfig
 
@@ -65,6 +66,8 @@ class Budget:
             small = small.but(
                 model_blocks=1, encoder_convolutions=1, layer_dropout=self.dropout
             )
+        if isinstance(model, HybridConfig):
+            small = small.but(blocks=1, layer_dropout=self.dropout)
         return small.but(width=self.width, heads=min(model.heads, 2))
 
 

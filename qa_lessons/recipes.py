@@ -8,23 +8,28 @@ __all__ = ['ARCHITECTURES', 'REPORT_ROWS', 'RECIPES', 'Recipe', 'restore_recipe'
 # %% ../nbs/reference/recipes.ipynb #24f4edad
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import partial
 from typing import Any
 
 from torch import nn
 
+from .data.augmentation import AugmentationConfig, Augmenter
+from .data.words import WordTable
 from .errors import InputError
 from .layers.embedding import EmbeddingConfig
 from .layers.evidence import EvidenceHead, evidence_loss
 from .models import BiDAF, BiDAFConfig, QANet, QANetConfig, SelfAttentiveBiDAF
+from .models.hybrid import Hybrid, HybridConfig, plausible_loss
 from .models.self_attention import SA_BIDAF
 from .training.optimizers import OptimizerConfig
-from .training.step import Loss, TrainingConfig
+from .training.step import Augment, Loss, TrainingConfig
 
 # %% ../nbs/reference/recipes.ipynb #20418cb9
 ARCHITECTURES: dict[str, tuple[Callable[..., nn.Module], type]] = {
     "bidaf": (BiDAF, BiDAFConfig),
     "sa-bidaf": (SelfAttentiveBiDAF, BiDAFConfig),
     "qanet": (QANet, QANetConfig),
+    "hybrid": (Hybrid, HybridConfig),
 }
 
 
@@ -34,9 +39,10 @@ class Recipe:
 
     name: str
     architecture: str = "bidaf"
-    model: BiDAFConfig | QANetConfig = BiDAFConfig()
+    model: BiDAFConfig | QANetConfig | HybridConfig = BiDAFConfig()
     training: TrainingConfig = TrainingConfig()
     evidence: bool = False  # Whether the model has the supporting-fact head.
+    augmentation: AugmentationConfig = AugmentationConfig()
 
     def build(self) -> nn.Module:
         """A new, untrained model."""
@@ -48,7 +54,17 @@ class Recipe:
         return ARCHITECTURES[self.architecture][0](self.model, evidence=evidence)
 
     def extra_losses(self) -> list[Loss]:
-        return [evidence_loss] if self.evidence else []
+        """The losses of the model's heads other than the span head."""
+        losses: list[Loss] = [evidence_loss] if self.evidence else []
+        if isinstance(self.model, HybridConfig) and self.model.plausible:
+            losses.append(plausible_loss)
+        return losses
+
+    def augmenter(self) -> Callable[[WordTable], Augment] | None:
+        """What a trainer needs to augment its batches, if the recipe asks for any change."""
+        if self.augmentation == AugmentationConfig():
+            return None
+        return partial(Augmenter, self.augmentation)
 
     def but(self, **changes: Any) -> "Recipe":
         """A copy with some settings changed, wherever they are nested: `but(cell="gru", epochs=3)`."""
@@ -96,7 +112,7 @@ def restore_recipe(stored: Mapping[str, Any]) -> Recipe:
             f"This release does not know the run's recipe ({error}): upgrade qa_lessons."
         ) from error
 
-# %% ../nbs/reference/recipes.ipynb #2e5aec62
+# %% ../nbs/reference/recipes.ipynb #a163799e
 _baseline = Recipe("baseline")
 _char = _baseline.but(
     name="char", embedding=EmbeddingConfig(kernels=(5,), attention=True), epochs=20
@@ -125,7 +141,27 @@ _qanet_small = _qanet.but(
 )
 
 REPORT_ROWS = [_baseline, _char, _selu, _gru, _kernel3, _sa_bidaf, _qanet_small, _qanet]
-RECIPES = {recipe.name: recipe for recipe in REPORT_ROWS}
+
+# %% ../nbs/reference/recipes.ipynb #2e5aec62
+_muon = OptimizerConfig(
+    "muon", 4e-3, (0.9, 0.98), 1e-8, weight_decay=0.15, warmup_steps=300, decay=True
+)
+_best = Recipe(
+    "best",
+    "hybrid",
+    HybridConfig(),
+    TrainingConfig(_muon, 20, 256, evaluate_every=150_000),
+    augmentation=AugmentationConfig(
+        swap_names=0.15,
+        swap_words=0.1,
+        similar_names=0.05,
+        rename=0.3,
+        cut=0.5,
+        forget=0.1,
+    ),
+)
+
+RECIPES = {recipe.name: recipe for recipe in [*REPORT_ROWS, _best]}
 
 
 def find_recipe(name: str) -> Recipe:
