@@ -29,14 +29,12 @@ class Guesses:
     ids: list[str] = field(repr=False)
     start: np.ndarray
     end: np.ndarray
-    margin: (
-        np.ndarray
-    )  # Above 0, the candidate beats "no answer"; -inf where there is no candidate.
+    # Above 0, the candidate beats "no answer"; -inf where there is no candidate.
+    margin: np.ndarray
     kind: np.ndarray
     loss: float = float("nan")
-    support: list[np.ndarray] = field(
-        default_factory=list, repr=False
-    )  # Rows of start, end, probability.
+    # For each question, a row of start, end and probability for each sentence.
+    support: list[np.ndarray] = field(default_factory=list, repr=False)
 
     def texts(self, passages: list[str], least_margin: float = 0.0) -> dict[str, str]:
         """The answers by id, empty where the margin is not above `least_margin`."""

@@ -46,6 +46,11 @@ class Corpus:
     dev: Prepared
     test: Prepared | None = None
 
+    @property
+    def splits(self) -> dict[str, Prepared]:
+        splits = {"train": self.train, "dev": self.dev}
+        return splits if self.test is None else splits | {"test": self.test}
+
 # %% ../../nbs/reference/corpus.ipynb #53233e6e
 def _checksum(prepared: Prepared) -> str:
     digest = hashlib.sha256(json.dumps([prepared.ids, prepared.vocabulary]).encode())
@@ -66,6 +71,22 @@ def _passage_counts(prepared: Prepared) -> dict[str, int]:
     for number in np.flatnonzero(tallies).tolist():
         counts[prepared.vocabulary[number].lower()] += int(tallies[number])
     return dict(counts)
+
+
+def _with_vectors(name: str, splits: dict[str, Prepared], vectors: Vectors) -> Corpus:
+    lexicon = vectors
+    if not isinstance(lexicon, Lexicon):
+        words = {word for split in splits.values() for word in split.vocabulary}
+        lexicon = (
+            random_vectors(words, lexicon)
+            if isinstance(lexicon, int)
+            else load_vectors(lexicon, words)
+        )
+    if not lexicon.counts:
+        lexicon = replace(lexicon, counts=_passage_counts(splits["train"]))
+    checksums = {part: _checksum(split) for part, split in splits.items()}
+    checksums["vectors"] = hashlib.sha256(lexicon.table.tobytes()).hexdigest()[:16]
+    return Corpus(name, lexicon, checksums, **splits)
 
 
 def build_corpus(
@@ -89,21 +110,7 @@ def build_corpus(
         raise InputError(
             f"{name} needs dev questions with answers, to choose the best weights: give them with --dev."
         )
-    lexicon = vectors
-    if not isinstance(lexicon, Lexicon):
-        words = {word for split in splits.values() for word in split.vocabulary}
-        lexicon = (
-            random_vectors(words, lexicon)
-            if isinstance(lexicon, int)
-            else load_vectors(lexicon, words)
-        )
-    if not lexicon.counts:
-        lexicon = replace(lexicon, counts=_passage_counts(splits["train"]))
-    checksums = {part: _checksum(split) for part, split in splits.items()}
-    checksums["vectors"] = hashlib.sha256(lexicon.table.tobytes()).hexdigest()[:16]
-    return Corpus(
-        name, lexicon, checksums, splits["train"], splits["dev"], splits.get("test")
-    )
+    return _with_vectors(name, splits, vectors)
 
 # %% ../../nbs/reference/corpus.ipynb #2e8a2d9f
 def hold_out(
@@ -138,16 +145,10 @@ def save_corpus(corpus: Corpus, path: Path) -> None:
     }
     nothing = np.zeros(0, np.int32)
     train = replace(corpus.train, examples=[], starts=nothing, ends=nothing)
-    for part, split in {"train": train, "dev": corpus.dev, "test": corpus.test}.items():
-        if split is not None:
-            arrays |= {f"{part}.{name}": getattr(split, name) for name in _ARRAYS}
-            examples = [astuple(example) for example in split.examples]
-            notes["splits"][part] = [
-                examples,
-                split.ids,
-                split.vocabulary,
-                split.skipped,
-            ]
+    for part, split in (corpus.splits | {"train": train}).items():
+        arrays |= {f"{part}.{name}": getattr(split, name) for name in _ARRAYS}
+        examples = [astuple(example) for example in split.examples]
+        notes["splits"][part] = [examples, split.ids, split.vocabulary, split.skipped]
     save_arrays(path, arrays, notes)
 
 
@@ -199,12 +200,12 @@ def _cached(
     *settings: Any,
 ) -> Corpus:
     digest = hashlib.sha256(repr([CACHE_FORMAT, str(vectors), settings]).encode())
-    if Path(vectors).is_file():  # Gigabytes: too slow to read for every look-up.
-        digest.update(
-            repr(
-                [Path(vectors).stat().st_size, Path(vectors).stat().st_mtime_ns]
-            ).encode()
-        )
+    source = Path(vectors).expanduser()
+    for table in (
+        [source] if source.is_file() else sorted(source.glob("**/vocab/vectors"))
+    ):
+        # Gigabytes: too slow to read for every look-up.
+        digest.update(repr([table.stat().st_size, table.stat().st_mtime_ns]).encode())
     for path in files:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -224,6 +225,18 @@ def _short_sample(examples: list[Example], size: int) -> list[Example]:
     return random.Random(0).sample(shortest, min(size, len(shortest)))
 
 
+def _reopened(path: Path, vectors: Vectors) -> Corpus:
+    if not path.is_file():
+        raise InputError(
+            f"There is no file {path}: check its name, or make it with `qa-lessons prepare`."
+        )
+    corpus = open_corpus(path)
+    # These two are what callers pass when nobody chose vectors, so the file's own stay.
+    if vectors == DEFAULT_VECTORS or isinstance(vectors, int):
+        return corpus
+    return _with_vectors(corpus.name, corpus.splits, vectors)
+
+
 def load_corpus(
     data: str | Path = "squad",
     dev: str | Path | None = None,
@@ -232,14 +245,11 @@ def load_corpus(
 ) -> Corpus:
     """Prepare "squad", "hotpot" or a file, or open a prepared `.npz`. `questions` samples short training passages."""
     if Path(data).suffix == ".npz":
-        corpus = open_corpus(Path(data))
         if dev:
             raise InputError(
                 f"{data} holds its own dev questions: leave out --dev, or prepare the data again with it."
             )
-        if not isinstance(vectors, Lexicon):
-            return corpus
-        return replace(corpus, lexicon=vectors)
+        return _reopened(Path(data).expanduser(), vectors)
     named = data in ("squad", "hotpot")
     name = Path(data).name + (
         f", {questions:,} training questions" if questions else ""

@@ -22,9 +22,7 @@ KINDS = ("span", "yes", "no")
 class Prepared:
     """Tokenised questions. Passage `p` is text `p`; question `q` is text `passages + q`."""
 
-    examples: list[
-        Example
-    ]  # Empty for training data from a cache, which keeps no text.
+    examples: list[Example]  # A cached training split keeps none.
     ids: list[str]
     vocabulary: list[str]
     skipped: dict[str, list[str]]  # Ids that training cannot use, by reason.

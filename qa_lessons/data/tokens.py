@@ -127,9 +127,10 @@ def sentence_starts(tokens: Tokens) -> np.ndarray:
     ended = np.array([word in (".", "?", "!") for word in words])[ids]
     closer = np.array([word in ('"', "'", "''", ")", "]") for word in words])[ids]
     lower = np.array([word[:1].islower() for word in words])[ids]
-    spaced = tokens.starts[1:] > tokens.ends[:-1]
-    ended[1:] |= ended[:-1] & closer[1:] & ~spaced
     opens = np.zeros(len(ids) + 1, bool)
-    opens[1:-1] = ended[:-1] & spaced & ~lower[1:]
     opens[tokens.bounds] = True
+    # Offsets start again with each text, so they cannot show the gap between two.
+    spaced = (tokens.starts[1:] > tokens.ends[:-1]) | opens[1:-1]
+    ended[1:] |= ended[:-1] & closer[1:] & ~spaced
+    opens[1:-1] |= ended[:-1] & spaced & ~lower[1:]
     return opens[:-1]

@@ -5,12 +5,14 @@
 # %% auto #0
 __all__ = ['DEFAULT_VECTORS', 'Lexicon', 'random_vectors', 'load_vectors']
 
-# %% ../../nbs/reference/vectors.ipynb #438377ca
+# %% ../../nbs/reference/vectors.ipynb #a4f1ba22
+import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -100,35 +102,45 @@ def _is_number(text: bytes) -> bool:
     return True
 
 
+def _glove_lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, text in enumerate(file, 1):
+                # Bytes split at ASCII spaces only; a no-break space can be a word.
+                line = text.encode().rstrip()
+                if line and not (number == 1 and re.fullmatch(rb"\d+\s+\d+", line)):
+                    yield number, line
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} is not text in UTF-8: unpack it if it is compressed, or save it again as UTF-8."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path} ({error.strerror}): name a file that you may read."
+        ) from error
+
+
 def _glove_vectors(path: Path, wanted: set[str]) -> dict[str, np.ndarray]:
     found: dict[str, np.ndarray] = {}
     size = 0
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            line = line.removeprefix(b"\xef\xbb\xbf").rstrip()
-            if not line or (
-                number == 1
-                and [part.isdigit() for part in line.split()] == [True, True]
-            ):
-                continue
-            size = size or sum(map(_is_number, line.split()[1:]))
-            spelling, *values = line.rsplit(None, size)
-            word = spelling.decode(errors="replace").strip()
+    for number, line in _glove_lines(path):
+        size = size or len(list(takewhile(_is_number, line.split()[:0:-1])))
+        spelling, *values = line.rsplit(None, size)
+        word = spelling.strip().decode()
+        spare = any(map(_is_number, spelling.split()[1:][-1:]))
+        whole = size > 0 and len(values) == size and not spare
+        if whole and word in wanted and word not in found:
             try:
-                if not size or len(values) != size:
-                    raise ValueError
-                if word in wanted and word not in found:
-                    found[word] = np.array(values, np.float32)
-                    if (
-                        _is_number(spelling.rpartition(b" ")[2])
-                        and " " in word
-                        or not np.isfinite(found[word]).all()
-                    ):
-                        raise ValueError
+                found[word] = np.array(values, np.float32)
+                whole = bool(np.isfinite(found[word]).all())
             except ValueError:
-                raise InputError(
-                    f"Line {number} of {path} is not a word followed by {size or 'its'} numbers: give an unpacked GloVe text file in UTF-8."
-                ) from None
+                whole = False
+        if not whole:
+            raise InputError(
+                f"Line {number} of {path} is not a word followed by {size or 'its'} numbers: give a GloVe text file, with spaces between the numbers and as many on each line."
+            )
+    if not size:
+        raise InputError(f"{path} is empty: copy the word vectors again.")
     return found
 
 # %% ../../nbs/reference/vectors.ipynb #3ed1627f
@@ -137,7 +149,11 @@ DEFAULT_VECTORS = "en_core_web_lg"
 
 def _spacy_vectors(name: str, wanted: set[str]) -> dict[str, np.ndarray]:
     package = find_spec(name) if name.isidentifier() else None
-    folder = Path(package.origin).parent if package and package.origin else Path(name)
+    folder = (
+        Path(package.origin).parent
+        if package and package.origin
+        else Path(name).expanduser()
+    )
     tables = sorted(folder.glob("**/vocab/key2row"))
     if not tables:
         raise InputError(
@@ -159,9 +175,10 @@ def _spacy_vectors(name: str, wanted: set[str]) -> dict[str, np.ndarray]:
 def load_vectors(source: str | Path, words: Iterable[str]) -> Lexicon:
     """The vectors that a spaCy model or a GloVe text file has for these words."""
     wanted = {form for word in words if word for form in (word, word.lower())}
+    path = Path(source).expanduser()
     found = (
-        _glove_vectors(Path(source), wanted)
-        if Path(source).is_file()
+        _glove_vectors(path, wanted)
+        if path.is_file()
         else _spacy_vectors(str(source), wanted)
     )
     if not found:
