@@ -4,12 +4,24 @@ from configparser import ConfigParser
 from pathlib import Path
 
 from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
 
 parser = ConfigParser()
 parser.read("settings.ini", encoding="utf-8")
 settings = parser["DEFAULT"]
 lessons = settings["lesson_requirements"].split()
 course = lessons + settings["course_requirements"].split()
+# Its interpreter checks the GPU kernels where there is no GPU.
+TRITON = "triton; sys_platform == 'linux'"
+
+
+class BuildWithRecords(build_py):
+    """Put the recorded runs in the wheel, so that lessons draw them without a checkout."""
+
+    def run(self) -> None:
+        super().run()
+        self.copy_tree("data/results", str(Path(self.build_lib, "qa_lessons/records")))
+
 
 setup(
     name=settings["lib_name"],
@@ -28,8 +40,9 @@ setup(
     extras_require={
         "lessons": lessons,
         "course": course,
-        "dev": course + settings["dev_requirements"].split(),
+        "dev": [*course, *settings["dev_requirements"].split(), TRITON],
         "bench": settings["bench_requirements"].split(),
     },
+    cmdclass={"build_py": BuildWithRecords},
     entry_points={"console_scripts": settings["console_scripts"].split()},
 )

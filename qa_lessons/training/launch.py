@@ -53,7 +53,13 @@ def recipe_trainer(
     if start:
         model.load_state_dict(model.state_dict() | start.weights()[0])
     return Trainer(
-        model, corpus, recipe.training, recipe.extra_losses(), None, seed, run
+        model,
+        corpus,
+        recipe.training,
+        recipe.extra_losses(),
+        recipe.augmenter(),
+        seed,
+        run,
     )
 
 # %% ../../nbs/reference/launch.ipynb #b3dc8220
