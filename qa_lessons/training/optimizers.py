@@ -16,6 +16,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from ..errors import InputError
+
 # %% ../../nbs/reference/optimizers.ipynb #a534e4a4
 @dataclass(frozen=True)
 class OptimizerConfig:
@@ -29,6 +31,12 @@ class OptimizerConfig:
     warmup_steps: int = 0
     warmup: str = "linear"  # Or "log".
     decay: bool = False
+
+    def __post_init__(self) -> None:
+        if self.warmup not in ("linear", "log"):
+            raise InputError(
+                f"There is no warm-up called {self.warmup!r}: choose linear or log."
+            )
 
 
 def rate_factor(config: OptimizerConfig, step: int, steps: int) -> float:
@@ -79,6 +87,8 @@ class Muon(Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
+        with torch.enable_grad():
+            loss = closure() if closure else None
         for group in self.param_groups:
             matrices, momentum = group["params"], group["momentum"]
             gradients = torch.stack(
@@ -96,6 +106,7 @@ class Muon(Optimizer):
                 * group["lr"]
             )
             torch._foreach_sub_(matrices, update.contiguous().unbind())
+        return loss
 
 # %% ../../nbs/reference/optimizers.ipynb #94821916
 def make_optimizers(model: nn.Module, config: OptimizerConfig) -> list[Optimizer]:
@@ -152,10 +163,14 @@ def make_optimizers(model: nn.Module, config: OptimizerConfig) -> list[Optimizer
                 if w.dim() == 2 and min(w.shape) >= 16 and w not in tables
             }
             others = [weight for weight in weights if weight not in hidden]
-            return [
-                Muon(hidden, **settings(config.rate)),
-                torch.optim.AdamW(others, **adam, **settings(config.rate / 2)),
-            ]
-    raise ValueError(
+            optimizers: list[Optimizer] = (
+                [Muon(hidden, **settings(config.rate))] if hidden else []
+            )
+            if others:
+                optimizers.append(
+                    torch.optim.AdamW(others, **adam, **settings(config.rate / 2))
+                )
+            return optimizers
+    raise InputError(
         f"There is no optimizer called {config.name!r}: choose sgd, adadelta, adam, adamw or muon."
     )
