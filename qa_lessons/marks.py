@@ -75,5 +75,9 @@ def rescore(folder: Path, examples: Sequence[Example], part: str = "dev") -> Mar
 
 def recorded_marks(folder: Path) -> Marks:
     """The marks that a record keeps."""
+    if not (folder / MARKS_FILE).exists():
+        raise InputError(
+            f"{folder} is not a record: make one from the run with `qa-lessons record`."
+        )
     arrays, questions = load_arrays(folder / MARKS_FILE)
     return Marks(questions, **arrays)

@@ -160,7 +160,7 @@ def _epochs(row: Mapping[str, Any]) -> str:
 
 def _plain(text: str) -> str:
     """Text from a run's files, with nothing left that Markdown or a terminal would act on."""
-    return "".join(c if c.isalnum() or c in " .,:;()+-–/" else " " for c in text)
+    return "".join(c if c.isalnum() or c in " .,:;()+-–/_" else " " for c in text)
 
 
 def table_text(rows: Sequence[Mapping[str, Any]]) -> str:
@@ -184,7 +184,7 @@ def table_text(rows: Sequence[Mapping[str, Any]]) -> str:
         }
         notes.insert(
             0,
-            f"These scores are on {_plain(', '.join(other))}; they are not SQuAD scores.",
+            f"These scores are on {_plain(', '.join(other))}, and do not compare with runs on all of SQuAD 2.0.",
         )
     lines = [list(columns), *zip(*columns.values(), strict=True)]
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
