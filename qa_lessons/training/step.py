@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Loss', 'Augment', 'span_loss', 'WeightAverage', 'TrainingConfig', 'Step']
 
-# %% ../../nbs/07_training.ipynb #24f4edad
+# %% ../../nbs/07_training.ipynb #294fa572
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
