@@ -100,7 +100,7 @@ def guess(model: nn.Module, batcher: Batcher, support: bool = False) -> Guesses:
     loss, was_training = 0.0, model.training
     if was_training:
         model.eval()
-    for slot in batcher.plan(32 if batcher.device.type == "cpu" else 256):
+    for slot in batcher.plan(16 if batcher.device.type == "cpu" else 256):
         batch = batcher.batch(slot)
         logits = model(batch)
         loss += span_loss(logits, batch).item() * len(slot.rows)

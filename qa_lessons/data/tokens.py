@@ -6,7 +6,7 @@
 __all__ = ['LONGEST_CHUNK', 'PADDING', 'NO_ANSWER', 'RESERVED', 'split_chunk', 'word_form', 'Tokens', 'tokenize', 'align',
            'sentence_starts']
 
-# %% ../../nbs/02_tokens.ipynb #8e3c2d65
+# %% ../../nbs/02_tokens.ipynb #51783d41
 import re
 import unicodedata
 from collections import defaultdict
@@ -32,9 +32,8 @@ def _spacy_tokenizer() -> Any:
 @lru_cache(maxsize=1 << 19)
 def split_chunk(chunk: str) -> tuple[str, ...]:
     """spaCy's tokens for a run of characters that holds no space."""
-    if (
-        len(chunk) > LONGEST_CHUNK
-    ):  # spaCy's time grows with the square of a chunk's length.
+    # spaCy's time grows with the square of a chunk's length.
+    if len(chunk) > LONGEST_CHUNK:
         return tuple(re.findall(rf"\w{{1,{LONGEST_CHUNK}}}|.", chunk))
     tokenizer = _spacy_tokenizer()
     if chunk.isascii() and chunk.isalpha() and chunk not in tokenizer.rules:
@@ -83,9 +82,8 @@ def _numbered(
     return list(numbers), ids
 
 
-_IS_SPACE = np.array(
-    [chr(code).isspace() for code in range(0x3002)]
-)  # No space lies above U+3000.
+# No space lies above U+3000.
+_IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
 
 
 def tokenize(texts: str | Sequence[str]) -> Tokens:
