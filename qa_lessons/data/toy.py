@@ -22,18 +22,24 @@ class World:
     """The switches. With all off, a question is answered by the one sentence that shares its name and verb."""
 
     people: int = 3
-    unanswerable: float = (
-        0.25  # The share of questions that ask about a fact that was left out.
-    )
-    unseen_names: bool = (
-        False  # Names have no vectors, and dev's never occur in training.
-    )
-    pronouns: bool = False  # Two people; facts say "he" or "she", far from the names.
-    two_hop: bool = False  # A question needs two sentences, which are named as its supporting facts.
+    # The share of questions that ask about a fact that was left out.
+    unanswerable: float = 0.25
+    # Names have no vectors, and dev's never occur in training.
+    unseen_names: bool = False
+    # Two siblings; facts say "he" or "she", and the fillers part them from the name.
+    pronouns: bool = False
+    # A question needs two sentences, which are named as its supporting facts.
+    two_hop: bool = False
     fillers: int = 0  # Sentences that tell nothing.
     questions: int = 3200
     dev_questions: int = 400
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.pronouns and self.two_hop:
+            raise ValueError(
+                "Two-hop passages have no pronouns: switch one of the two off."
+            )
 
 # %% ../../nbs/reference/toy.ipynb #7b6c20df
 _SYLLABLES = [first + vowel for first in "bdfgklmnprstvz" for vowel in "aeiou"]
@@ -81,32 +87,35 @@ _Story = tuple[list[str], str, str, list[str]]
 
 
 def _plain_story(world: World, names: list[str], draw: random.Random) -> _Story:
-    subjects = draw.sample(["She", "He"], 2) if world.pronouns else names
     told, untold = [], []
-    for name, subject in zip(names, subjects, strict=False):
+    for name in names:
         for rank, (statement, question, values) in enumerate(draw.sample(_FACTS, 3)):
             value = draw.choice(values)
-            fact = (
-                statement.format(value, who=subject),
-                question.format(who=name),
-                value,
-            )
+            fact = statement.format(value, who=name), question.format(who=name), value
             (told if rank < 2 else untold).append(fact)
-    sentences = [sentence for sentence, _, _ in told] + draw.choices(
-        _FILLERS, k=0 if world.pronouns else world.fillers
-    )
+    sentences = [sentence for sentence, _, _ in told]
+    sentences += draw.choices(_FILLERS, k=world.fillers)
     draw.shuffle(sentences)
-    if world.pronouns:
-        roles = {"She": "woman", "He": "man"}
-        opening = [
-            f"{name} is a {roles[subject]}."
-            for name, subject in zip(names, subjects, strict=False)
-        ]
-        sentences = opening + draw.choices(_FILLERS, k=world.fillers) + sentences
     if draw.random() < world.unanswerable:
         return sentences, draw.choice(untold)[1], "", []
     sentence, question, value = draw.choice(told)
     return sentences, question, value, [sentence]
+
+
+def _pronoun_story(world: World, name: str, draw: random.Random) -> _Story:
+    # Both get the same kind of fact, in any order, so only the pronoun tells them apart.
+    (statement, question, values), (_, other_question, _) = draw.sample(_FACTS, 2)
+    # With even odds, small models find no first foothold and stay at chance for long.
+    woman = draw.random() < 0.7
+    pronouns = ("She", "He") if woman else ("He", "She")
+    opening = f"{name} came with {'her brother' if woman else 'his sister'}."
+    values = draw.sample(values, 2)
+    facts = [statement.format(values[n], who=pronouns[n]) for n in range(2)]
+    gap = draw.choices(_FILLERS, k=world.fillers)
+    sentences = [opening, *gap, *draw.sample(facts, 2)]
+    if draw.random() < world.unanswerable:
+        return sentences, other_question.format(who=name), "", []
+    return sentences, question.format(who=name), values[0], [facts[0]]
 
 
 def _two_hop_story(world: World, names: list[str], draw: random.Random) -> _Story:
@@ -141,11 +150,12 @@ def _example(world: World, id: str, draw: random.Random) -> Example:
         else _KNOWN_NAMES
     )
     names = draw.sample(sorted(set(pool)), count)
-    story = (
-        _two_hop_story(world, names, draw)
-        if world.two_hop
-        else _plain_story(world, names[:-1], draw)
-    )
+    if world.two_hop:
+        story = _two_hop_story(world, names, draw)
+    elif world.pronouns:
+        story = _pronoun_story(world, names[0], draw)
+    else:
+        story = _plain_story(world, names[:-1], draw)
     sentences, question, answer, support = story
     passage = " ".join(sentences)
     golds = (
