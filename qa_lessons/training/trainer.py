@@ -28,6 +28,7 @@ from ..errors import InputError, some_of
 from ..inference import Guesses, guess
 from .checkpoints import prefixed, restore_step, section, step_state
 from .evaluation import Calibration, guess_f1, merit, summarise
+from .graphs import accelerated
 from .optimizers import rate_factor
 from .progress import Progress
 from .runs import Run, load_tensors, save_tensors
@@ -52,7 +53,7 @@ class History:
 # %% ../../nbs/reference/trainer.ipynb #b6dafe69
 @contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C into a flag, so that a step is never cut in half."""
+    """Hold the first Ctrl-C back as a flag until the block ends, so that no step is cut in half."""
     asked = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield asked
@@ -67,6 +68,8 @@ def deferred_interrupt() -> Iterator[threading.Event]:
         yield asked
     finally:
         signal.signal(signal.SIGINT, previous)
+    if asked.is_set():
+        raise KeyboardInterrupt
 
 # %% ../../nbs/reference/trainer.ipynb #8a4e8c8e
 def report_skipped(batcher: Batcher) -> dict[str, list[str]]:
@@ -116,7 +119,6 @@ class Trainer:
         self.step = Step(
             model.to(self.device).train(), self.train, config, extra_losses, augment
         )
-        self.take_step: Callable[[Slot], None] = self.step
         self.epoch_steps = len(self.train.plan(config.batch_size, seed))
         self.total_steps = self.epoch_steps * config.epochs
         self.history, self.calibration = History(), Calibration()
@@ -137,8 +139,6 @@ class Trainer:
         with deferred_interrupt() as interrupt:
             for _ in self.steps(minutes, name, progress, interrupt):
                 pass
-        if interrupt.is_set():
-            raise KeyboardInterrupt
         return self
 
     def steps(
@@ -150,6 +150,7 @@ class Trainer:
     ) -> Iterator[None]:
         """The loop itself. It yields after each step, so that several runs can take turns."""
         self._begin()
+        take_step = accelerated(self.step, self.total_steps - self.history.steps)
         history, config = self.history, self.config
         every = max(
             1, min(self.epoch_steps, config.evaluate_every // config.batch_size)
@@ -164,7 +165,7 @@ class Trainer:
                 self.step.set_rate(
                     rate_factor(config.optimizer, history.steps, self.total_steps)
                 )
-                self.take_step(slot)
+                take_step(slot)
                 shown.bar.update()
                 now = time.monotonic()
                 history.seconds = earlier + now - began
@@ -183,6 +184,7 @@ class Trainer:
                 if stopping:
                     break
                 yield
+        del take_step  # Frees the memory of its CUDA graphs.
         self._end(interrupt.is_set())
 
     def _slots(self) -> Iterator[Slot]:
