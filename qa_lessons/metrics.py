@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['normalize', 'precision_recall', 'harmonic_mean', 'exact_match', 'f1', 'check_scorable', 'score']
 
-# %% ../nbs/03_scores.ipynb #ad0992bb
+# %% ../nbs/03_scores.ipynb #ecf4bee1
 import re
 import string
 from collections import Counter

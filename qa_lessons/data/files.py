@@ -73,6 +73,15 @@ def _whole_number(value: Any, name: str) -> int:
     )
 
 
+def _offset(value: Any) -> int | None:
+    """A stated offset. It is only a hint, so -1, NaN or "n/a" is the same as none."""
+    try:
+        start = _whole_number(value, "answer_start")
+    except InputError:
+        return None
+    return start if start >= 0 else None
+
+
 def _pairs(value: Any, name: str, columns: tuple[str, str]) -> list[Any]:
     """HotpotQA's list of pairs, which Hugging Face stores as two lists."""
     if isinstance(value, dict):
@@ -108,12 +117,7 @@ def _answers(value: Any) -> Iterator[tuple[str, int | None]]:
             starts = [None] * len(texts)
         for text, start in zip(texts, starts, strict=True):
             if item is not None and (text := _text(text, "answer")).strip():
-                start = (
-                    -1
-                    if start is None or start == ""
-                    else _whole_number(start, "answer_start")
-                )
-                yield text, start if start >= 0 else None
+                yield text, None if start is None else _offset(start)
 
 # %% ../../nbs/reference/files.ipynb #377e5515
 def _joined(paragraphs: Any) -> tuple[str, tuple[Sentence, ...]]:
@@ -177,6 +181,8 @@ class _Collector:
 
     def add_row(self, row: dict[str, str]) -> None:
         """Take a spreadsheet's row, where further right answers stand in `answer 2` and so on."""
+        if not (row["question"] or row["context"] or row.get("answer")):
+            return  # A note under the table, or a row that was numbered but never filled.
         record: dict[str, Any] = dict(row)
         answers: list[Any] = [
             cell for name, cell in row.items() if re.fullmatch(r"answer_?\d+", name)
@@ -227,11 +233,11 @@ class _Collector:
         sentences: tuple[Sentence, ...] = (),
     ) -> None:
         given = record.get("id", record.get("_id"))
-        name = (
-            str(len(self.examples) + 1)
-            if given is None or given == ""
-            else _text(given, "id")
-        )
+        if given is None or given == "":
+            # Among questions that have ids, a bare number might be one of theirs.
+            prefix = "unnamed-" if "id" in record else ""
+            given = f"{prefix}{len(self.examples) + 1}"
+        name = _text(given, "id")
         if name in self.examples:
             raise InputError(
                 f"The id {name!r} is used twice: give each question its own."
@@ -263,9 +269,7 @@ class _Collector:
                 and "answer_start" in record
                 and not isinstance(stated, list | dict)
             ):
-                _, start = next(
-                    _answers({"text": text, "answer_start": record["answer_start"]})
-                )
+                start = _offset(record["answer_start"])
             gold = locate(text, start, passage, question, evidence)
             answers.append(gold)
             if gold.start is None:
@@ -327,14 +331,11 @@ class _Collector:
             )
         if self.notes:
             counts = [
-                f"{len(names):,} with {note} ({some_of(names, 3)})"
+                f"{len(names):,} question{'s' * (len(names) > 1)} with {note} ({some_of(names, 3)})"
                 for note, names in self.notes.items()
             ]
             logging.getLogger("qa_lessons").warning(
-                "Of %s questions in %s: %s.",
-                f"{len(self.examples):,}",
-                source,
-                "; ".join(counts),
+                "%s: %s.", Path(source).name, "; ".join(counts)
             )
         return list(self.examples.values())
 
@@ -373,7 +374,9 @@ def read_examples(path: str | Path) -> list[Example]:
     """The questions in a SQuAD, JSON lines, HotpotQA or CSV file, compressed or not."""
     text = read_text(path)
     with _collection_paused():
-        if re.match(r'\s*(\{\s*["\'}]|\[\s*[\[{\]"\d]|[\[{]?\s*$)', text):
+        if {".json", ".jsonl"}.intersection(Path(path).suffixes) or re.match(
+            r'\s*(\{\s*["\'}]|\[\s*[\[{\]"\d]|[\[{]?\s*$)', text
+        ):
             values = list(json_values(text, path))
             del text  # As large as the file, and no longer needed.
             return examples_from_json(values, path)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DEV_TITLES', 'Gold', 'Sentence', 'Example', 'halves']
 
-# %% ../../nbs/01_squad.ipynb #ed08d5c0
+# %% ../../nbs/01_squad.ipynb #2098a492
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -37,14 +37,14 @@ class Example:
     passage: str
     answers: tuple[Gold, ...] = ()
     title: str = ""
-    labelled: bool = True  # False where the file does not say what the answer is.
-    plausible: tuple[
-        Gold, ...
-    ] = ()  # Tempting wrong answers to an unanswerable question.
-    sentences: tuple[Sentence, ...] = ()  # Only where the file gives its own.
-    facts: tuple[
-        tuple[str, int], ...
-    ] = ()  # Title and number of each supporting sentence.
+    # False where the file does not say what the answer is.
+    labelled: bool = True
+    # Tempting wrong answers to an unanswerable question.
+    plausible: tuple[Gold, ...] = ()
+    # Only where the file gives its own.
+    sentences: tuple[Sentence, ...] = ()
+    # Title and number of each supporting sentence.
+    facts: tuple[tuple[str, int], ...] = ()
 
 # %% ../../nbs/01_squad.ipynb #33ac4cdb
 DEV_TITLES = frozenset(

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['MAX_FILE_BYTES', 'MAX_PASSAGE_CHARACTERS', 'MAX_QUESTION_CHARACTERS', 'check_lengths', 'read_text', 'json_values']
 
-# %% ../../nbs/reference/text.ipynb #ce3c24f2
+# %% ../../nbs/reference/text.ipynb #6abff782
 import bz2
+import codecs
 import gzip
 import json
 import logging
@@ -59,7 +60,7 @@ def _read_bytes(path: str | Path, limit: int) -> bytes:
     opener = _OPENERS.get(file.suffix.lower(), open)
     pieces, size = [], 0
     try:
-        if str(path) != "-" and file.stat().st_size > limit:
+        if str(path) != "-" and file.is_file() and file.stat().st_size > limit:
             raise too_large
         with (
             nullcontext(sys.stdin.buffer)
@@ -91,10 +92,12 @@ def read_text(path: str | Path, limit: int = MAX_FILE_BYTES) -> str:
     from bs4 import UnicodeDammit
 
     raw = _read_bytes(path, limit)
+    if raw in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
+        return ""
     decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
     text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
     if (
-        "\0" in text[:1024]
+        "\0" in text[:16]
         or raw.startswith(b"%PDF-")
         or decoded.contains_replacement_characters
         or not encoding.startswith(("utf", "windows-1252"))
@@ -104,7 +107,7 @@ def read_text(path: str | Path, limit: int = MAX_FILE_BYTES) -> str:
         )
     if encoding == "windows-1252":
         logging.getLogger("qa_lessons").warning(
-            "%s is not UTF-8, so it was read as Windows-1252.", path
+            "%s is not UTF-8, so it was read as Windows-1252.", Path(path).name
         )
     return text
 
