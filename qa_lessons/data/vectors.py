@@ -159,16 +159,15 @@ def _spacy_vectors(name: str, wanted: set[str]) -> dict[str, np.ndarray]:
         raise InputError(
             f"There are no word vectors at {name!r}: run `python -m spacy download {DEFAULT_VECTORS}`, or give a GloVe text file with --vectors."
         )
-    from spacy.strings import hash_string
     from spacy.vectors import Vectors
 
     vectors = Vectors().from_disk(tables[0].parent, exclude=["strings"])
-    rows = {word: vectors.key2row.get(hash_string(word)) for word in wanted}
+    rows = {word: vectors.find(key=word) for word in wanted}
     # "The" needs no row of its own where it shares the row of "the".
     return {
         word: vectors.data[row]
         for word, row in rows.items()
-        if row is not None and (word == word.lower() or row != rows[word.lower()])
+        if row >= 0 and (word == word.lower() or row != rows[word.lower()])
     }
 
 
