@@ -6,7 +6,7 @@
 __all__ = ['MATCH_FEATURES', 'PLAUSIBLE_WEIGHT', 'occurrences', 'match_features', 'take_tokens', 'join', 'Recurrence', 'Stack',
            'HybridConfig', 'hybrid_stacks', 'Hybrid', 'plausible_loss']
 
-# %% ../../nbs/16_beyond.ipynb #e481488c
+# %% ../../nbs/16_beyond.ipynb #13717210
 from dataclasses import dataclass
 from typing import Annotated
 
