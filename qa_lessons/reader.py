@@ -135,18 +135,21 @@ class Reader:
                 for first, last, chance in support.tolist()
                 if chance >= evidence_threshold
             )
-            guessed = (KINDS[kind], 0, 0) if kind else (passage[start:end], start, end)
-            given = guessed if sure and not kind else ("", 0, 0)
-            verdict = KINDS[kind] if sure and kind else None
+            start, end = (0, 0) if kind else (start, end)
+            first, last = (start, end) if sure else (0, 0)
             answers.append(
                 Answer(
-                    *given,
-                    confidence,
-                    evidence,
-                    *guessed,
-                    verdict,
-                    example.question,
-                    passage,
+                    text=passage[first:last],
+                    start=first,
+                    end=last,
+                    confidence=confidence,
+                    evidence=evidence,
+                    guess=KINDS[kind] if kind else passage[start:end],
+                    guess_start=start,
+                    guess_end=end,
+                    verdict=KINDS[kind] if sure and kind else None,
+                    question=example.question,
+                    passage=passage,
                 )
             )
         return answers

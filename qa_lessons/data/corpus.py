@@ -104,7 +104,7 @@ def build_corpus(
     }
     if "train" not in splits or not splits["train"].trainable.any():
         raise InputError(
-            f"{name} has no question to learn from: give questions with answers that stand in their passages."
+            f"{name} has no question to learn from, besides any kept for dev: give more questions with answers that stand in their passages."
         )
     if not dev or not all(example.labelled for example in dev):
         raise InputError(

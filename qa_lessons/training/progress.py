@@ -20,7 +20,7 @@ def curves_figure(curves: Sequence[Mapping[str, float]], title: str = "") -> "Fi
     """Losses on the left and dev scores on the right, by epoch."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7.5, 2.7), layout="constrained")
+    figure = Figure(figsize=(7.5, 2.9), layout="constrained")
     losses = {"train_loss": "train", "dev_loss": "dev"}
     scores = {
         "dev_f1": "F1",
@@ -38,7 +38,13 @@ def curves_figure(curves: Sequence[Mapping[str, float]], title: str = "") -> "Fi
                 label=name,
             )
         axes.set(xlabel="epoch", ylabel=label)
-        axes.legend()
+        axes.legend(
+            loc="lower center",
+            bbox_to_anchor=(0.5, 1),
+            ncols=3,
+            frameon=False,
+            columnspacing=1,
+        )
     figure.suptitle(title, parse_math=False)
     return figure
 

@@ -210,7 +210,7 @@ class Trainer:
 
     def _check_finite(self) -> None:
         total = torch.stack(
-            [self.step.loss_sum, *torch._foreach_norm(self.step.weights)]
+            [self.step.loss_sum, *torch._foreach_norm(tuple(self.step.weights))]
         ).sum()
         if not math.isfinite(total.item()):
             kept = (

@@ -1,0 +1,152 @@
+"""The command line, as a user meets it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from qa_lessons.data.sample import sample_examples, sample_json
+from qa_lessons.recipes import RECIPES
+
+PASSAGE = "The ferry to Norrvik first sailed in 1926. It was built of pine."
+QUESTION = "When did the ferry first sail?"
+
+
+@pytest.fixture
+def sample(tmp_path):
+    path = tmp_path / "sample.json"
+    path.write_text(json.dumps(sample_json()))
+    return path
+
+
+def test_ask_gives_the_fields_of_an_answer(command):
+    Path("ferry.txt").write_text(PASSAGE, "utf-16")
+    answer = json.loads(command("ask", QUESTION, "ferry.txt", "--json")[1])
+    assert (
+        answer["text"]
+        == answer["guess"]
+        == PASSAGE[answer["start"] : answer["end"]]
+        == "1926"
+    )
+    assert (
+        answer["evidence"][0]["text"] == PASSAGE[:42] and 0.5 < answer["confidence"] < 1
+    )
+
+
+def test_ask_shows_text_as_typed_whatever_the_default_encoding():
+    passage = "The [red]Åland[/pier] ferry \x1b[2J first sailed in 1926."
+    ascii_only = os.environ | {
+        "LC_ALL": "C",
+        "PYTHONUTF8": "0",
+        "PYTHONCOERCECLOCALE": "0",
+    }
+    program = [Path(sys.executable).with_name("qa-lessons"), "ask", QUESTION, "-"]
+    shown = subprocess.check_output(program, input=passage.encode(), env=ascii_only)
+    assert (
+        b"1926" in shown and rb"[red]\xc5land[/pier]" in shown and b"\x1b" not in shown
+    )
+
+
+def test_every_question_gets_a_prediction_that_score_accepts(command):
+    rows = [
+        (1, QUESTION, PASSAGE, "1926"),
+        (2, " ", PASSAGE, ""),
+        (3, QUESTION, "", ""),
+    ]
+    Path("mine.csv").write_text(
+        "id,question,context,answer\n"
+        + "".join(",".join(map(str, row)) + "\n" for row in rows)
+    )
+    assert command("predict", "mine.csv", "-o", "out.json")[0] == 0
+    assert json.loads(Path("out.json").read_text()) == {"1": "1926", "2": "", "3": ""}
+    scores = json.loads(command("score", "mine.csv", "out.json", "--json")[1])
+    assert scores["exact"] == scores["avna"] == 100 and scores["NoAns_total"] == 2
+
+
+def test_predict_never_overwrites_data(command, sample):
+    before = sample.read_bytes()
+    assert "does not hold predictions" in command("predict", sample, "-o", sample)[2]
+    assert sample.read_bytes() == before
+
+
+def test_every_recipe_trains_and_its_run_answers(command, sample):
+    status, output, _ = command(
+        "train", *RECIPES, "--budget", "toy", "--data", sample, "--epochs", 1
+    )
+    assert status == 0 and output.count("finished") == len(RECIPES)
+    for name in RECIPES:
+        assert (
+            command("predict", sample, "-o", "out.json", "--model", f"runs/{name}")[0]
+            == 0
+        )
+        assert len(json.loads(Path("out.json").read_text())) == len(sample_examples())
+    rows = json.loads(command("table", "--json", "--runs", "runs")[1])
+    assert rows and all(row["dev_f1"] is None for row in rows), (
+        "These are not SQuAD runs."
+    )
+
+
+def test_prepared_data_trains(command, sample):
+    Path("glove.txt").write_text("the 0.1 0.2\nwhat 0.3 0.4\n")
+    assert (
+        command(
+            "prepare", "--data", sample, "--vectors", "glove.txt", "-o", "mine.npz"
+        )[0]
+        == 0
+    )
+    assert (
+        "finished"
+        in command("train", "baseline", "--data", "mine.npz", "--epochs", 1)[1]
+    )
+
+
+def test_hotpotqa_goes_through_train_predict_and_score(command):
+    context = [
+        ["Norrvik", ["Norrvik is a port.", " It lies on the Esk."]],
+        ["Ferry", ["The ferry left Norrvik."]],
+    ]
+    facts = [["Norrvik", 1], ["Ferry", 0]]
+    records = [
+        {
+            "_id": str(n),
+            "question": "Where did it leave?",
+            "answer": answer,
+            "context": context,
+            "supporting_facts": facts,
+        }
+        for n, answer in enumerate(["the Esk", "yes"] * 4)
+    ]
+    Path("hotpot.json").write_text(json.dumps(records))
+    options = "--budget toy --data hotpot.json --epochs 20 --batch-size 1".split()
+    assert command("train", "sa-bidaf", *options)[0] == 0
+    command("predict", "hotpot.json", "-o", "out.json", "--model", "runs/sa-bidaf")
+    assert json.loads(Path("out.json").read_text())["sp"]["0"] == facts
+    assert (
+        json.loads(command("score", "hotpot.json", "out.json", "--json")[1])["sp_f1"]
+        == 100
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["score", "absent.json", "sample.json"], "absent.json"),
+        (["predict", "broken.json", "-o", "out.json"], "broken.json"),
+        (
+            ["prepare", "--data", "sample.json", "--vectors", "en_core_web_absent"],
+            "spacy download",
+        ),
+        (["train", "bidaff"], "choose from baseline"),
+        (["train", "baseline", "--budget", "huge"], "choose from toy"),
+        (["train", "baseline", "--data", "absent.npz"], "absent.npz"),
+        (["ask", QUESTION, "sample.json", "--model", "nowhere"], "no run in nowhere"),
+    ],
+)
+def test_a_fault_gives_one_sentence(command, sample, arguments, advice):
+    Path("broken.json").write_text('{"data": [')
+    status, output, message = command(*arguments)
+    assert status == 1 and not output
+    assert advice in message and "\n" not in message

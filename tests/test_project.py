@@ -1,0 +1,86 @@
+"""The notebooks, the package and the pages agree with one another."""
+
+import json
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+
+LESSONS = sorted(ROOT.glob("nbs/[0-9]*.ipynb"))
+
+
+def modules(root):
+    return {
+        path.relative_to(root): path.read_text("utf-8")
+        for path in root.glob("qa_lessons/**/*.py")
+    }
+
+
+def test_the_package_is_what_the_notebooks_export(checkout):
+    for path in modules(checkout):
+        (checkout / path).unlink()
+    subprocess.run(
+        [Path(sys.executable).with_name("nbdev_export")], cwd=checkout, check=True
+    )
+    fresh, committed = modules(checkout), modules(ROOT)
+    stale = [
+        path for path in fresh | committed if fresh.get(path) != committed.get(path)
+    ]
+    assert not stale, "Run `make export`."
+
+
+def test_pages_hold_the_recorded_figures_and_the_one_address():
+    synced = runpy.run_path(ROOT / "tools/sync.py")["synced"]
+    stale = [path.name for path, text in synced() if path.read_text("utf-8") != text]
+    assert not stale, "Run `make export`."
+
+
+def test_the_readme_snippets_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for snippet in re.findall(
+        r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S
+    ):
+        exec(snippet, names)
+    assert names["answer"].text == "1926"
+    losses = names["losses"]
+    assert sum(losses[-10:]) < 0.75 * sum(losses[:10])
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+def test_a_lesson_has_its_parts(lesson):
+    cells = json.loads(lesson.read_bytes())["cells"]
+    sources = ["".join(cell["source"]) for cell in cells]
+    text = "\n".join(sources)
+    assert "**Time:**" in text and "**Needs:**" in text
+    assert "%pip install" in sources[1]
+    solutions = [cell for cell in cells if ".prove(" in "".join(cell["source"])]
+    assert 2 <= text.count("@exercise(") == len(solutions) <= 4
+    assert all(cell["metadata"]["jupyter"]["source_hidden"] for cell in solutions)
+    assert any(
+        "image/png" in output.get("data", {})
+        for cell in cells
+        for output in cell.get("outputs", [])
+    )
+
+
+def test_links_lead_somewhere():
+    pages = [
+        *ROOT.glob("*.md"),
+        *ROOT.glob("docs/*.md"),
+        *ROOT.glob("nbs/**/[!.]*.ipynb"),
+    ]
+    broken = [
+        (page.name, target)
+        for page in pages
+        if ".ipynb_checkpoints" not in page.parts
+        for target in re.findall(
+            r"\]\(([\w./-]+\.(?:ipynb|md|png))[#)]", page.read_text("utf-8")
+        )
+        if not (page.parent / target).exists()
+    ]
+    assert not broken

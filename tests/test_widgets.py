@@ -1,0 +1,144 @@
+"""Every lesson's widgets, driven in real JupyterLab. QA_LESSONS_SHOTS names a folder for screenshots."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from symtable import symtable
+
+import pytest
+from conftest import ROOT
+from playwright.sync_api import expect, sync_playwright
+
+BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
+LESSONS = [
+    path
+    for path in sorted(ROOT.glob("nbs/[0-9]*.ipynb"))
+    if b"explore(" in path.read_bytes()
+]
+pytestmark = pytest.mark.skipif(not BROWSER, reason="Chromium is not on the path.")
+
+
+def used_names(scope):
+    own = {
+        name.get_name()
+        for name in scope.get_symbols()
+        if name.is_referenced() and name.is_global()
+    }
+    return own.union(*map(used_names, scope.get_children()))
+
+
+def widget_cells(lesson):
+    """The cells that show a widget, and the earlier ones that define what those use."""
+    kept, needed = [], set()
+    for cell in reversed(json.loads(lesson.read_bytes())["cells"]):
+        source = "".join(cell["source"])
+        if cell["cell_type"] != "code" or "%pip" in source:
+            continue
+        scope = symtable(source, "cell", "exec")
+        defined = {name.get_name() for name in scope.get_symbols() if name.is_local()}
+        if "explore(" in source or "use_style()" in source or defined & needed:
+            kept.append(cell | {"outputs": []})
+            needed = needed - defined | used_names(scope)
+    return kept[::-1]
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """An empty folder, a browser page, and the address of a JupyterLab that serves the folder."""
+    folder, home = tmp_path_factory.mktemp("lab"), tmp_path_factory.mktemp("home")
+    places = {
+        f"JUPYTER{name}_DIR": str(home / name)
+        for name in ("_RUNTIME", "_CONFIG", "LAB_SETTINGS", "LAB_WORKSPACES")
+    }
+    options = [
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        "--LabApp.expose_app_in_browser=True",
+    ]
+    offline = [
+        "--LabApp.news_url=None",
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    server = subprocess.Popen(
+        [sys.executable, "-m", "jupyterlab", *options, *offline],
+        cwd=folder,
+        env=os.environ | places,
+    )
+    try:
+        while not any(
+            path.stat().st_size for path in home.glob("_RUNTIME/jpserver-*.json")
+        ):
+            assert server.poll() is None
+            time.sleep(0.1)
+        about = json.loads(next(home.glob("_RUNTIME/jpserver-*.json")).read_bytes())
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=BROWSER)
+            yield folder, browser, about
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def change(widget):
+    """Move one control as a person would."""
+    if (text := widget.locator("textarea, input[type=text]")).count():
+        text.last.fill("Pottery is fired in a kiln. <b>Tea</b> cost $5 and $6 in 1911.")
+        text.last.blur()
+    elif (handle := widget.locator(".noUi-handle")).count():
+        track = widget.locator(".noUi-base").first.bounding_box()
+        on_left = handle.first.bounding_box()["x"] < track["x"] + track["width"] / 2
+        widget.locator(".noUi-base").first.click(
+            position={"x": track["width"] * (0.99 if on_left else 0.01), "y": 2},
+            force=True,
+        )
+    else:
+        menu = widget.locator("select").first
+        menu.select_option(
+            index=0 if menu.evaluate("menu => menu.selectedIndex") else 1
+        )
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+def test_widgets_redraw(lab, lesson):
+    folder, browser, server = lab
+    cells = widget_cells(lesson)
+    notebook = json.loads(lesson.read_bytes()) | {"cells": cells}
+    (folder / lesson.name).write_text(json.dumps(notebook))
+    with browser.new_page(viewport={"width": 1200, "height": 1100}) as page:
+        page.set_default_timeout(300_000)
+        page.goto(
+            f"{server['url']}doc/tree/{lesson.name}?token={server['token']}&reset"
+        )
+        page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+        )
+        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+        shown = [
+            number
+            for number, cell in enumerate(cells)
+            if "explore(" in "".join(cell["source"])
+        ]
+        for number in shown:
+            page.evaluate(
+                f"jupyterapp.shell.currentWidget.content.scrollToItem({number}, 'start')"
+            )
+            widget = page.locator(
+                f".jp-Cell[data-windowed-list-index='{number}'] .widget-vbox"
+            ).first
+            canvas = widget.locator(".widget-html-content").last
+            expect(canvas.locator("> *").first).to_be_visible(timeout=30_000)
+            before = canvas.inner_html()
+            change(widget)
+            page.wait_for_function(
+                "([canvas, before]) => canvas.innerHTML !== before",
+                arg=[canvas.element_handle(), before],
+                timeout=60_000,
+            )
+            if shots := os.environ.get("QA_LESSONS_SHOTS"):
+                widget.screenshot(path=f"{shots}/{lesson.stem}-{number}.png")
+        page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
