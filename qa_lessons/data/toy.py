@@ -87,7 +87,8 @@ _Story = tuple[list[str], str, str, list[str]]
 
 
 def _plain_story(world: World, names: list[str], draw: random.Random) -> _Story:
-    told, untold = [], []
+    told: list[tuple[str, str, str]] = []
+    untold: list[tuple[str, str, str]] = []
     for name in names:
         for rank, (statement, question, values) in enumerate(draw.sample(_FACTS, 3)):
             value = draw.choice(values)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from ..data.tokens import PADDING
-from ..data.words import ALPHABET, WordTable
+from ..data.words import ALPHABET, WORD_LENGTH, WordTable
 from .activations import ACTIVATIONS
 from .dropout import Dropout
 from .masks import masked_softmax
@@ -70,6 +70,10 @@ class CharacterCNN(nn.Module):
         self, config: EmbeddingConfig, width: int, activation: str = "relu"
     ) -> None:
         super().__init__()
+        if sum(kernel - 1 for kernel in config.kernels) >= WORD_LENGTH:
+            raise ValueError(
+                f"Kernels {config.kernels} span more than a word's {WORD_LENGTH} characters: choose smaller ones."
+            )
         self.kernels = config.kernels
         self.characters = nn.Embedding(ALPHABET, config.character_size)
         self.dropout = Dropout(config.character_dropout)
@@ -87,12 +91,22 @@ class CharacterCNN(nn.Module):
         self.activation = ACTIVATIONS[activation]()
         self.projection = nn.Linear(config.filters, width)
 
+    def select(
+        self, characters: Annotated[Tensor, "words characters"]
+    ) -> Annotated[Tensor, "words characters size"]:
+        """The characters' vectors, as a product of rows of zeros and a one with the table."""
+        table = self.characters.weight
+        chosen = characters[..., None] == torch.arange(ALPHABET, device=table.device)
+        return chosen.to(table.dtype) @ table
+
     def responses(
         self,
         characters: Annotated[Tensor, "words characters"],
         counts: Annotated[Tensor, "words"],
     ) -> Annotated[Tensor, "words places filters"]:
-        values = self.dropout(self.characters(characters))
+        # On a GPU, a look-up's backward pass queues on the few rows that every word uses.
+        look_up = self.characters if characters.is_cpu else self.select
+        values = self.dropout(look_up(characters))
         for layer, kernel in enumerate(self.kernels):
             if layer:
                 values = self.activation(values)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RecurrentEncoder', 'encode_both', 'Similarity', 'AttentionFlow', 'Pointer', 'BiDAFConfig', 'BiDAF']
 
-# %% ../../nbs/06_bidaf.ipynb #e481488c
+# %% ../../nbs/06_bidaf.ipynb #13717210
 from dataclasses import dataclass
 from typing import Annotated
 

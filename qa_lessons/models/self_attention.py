@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SA_BIDAF', 'SelfAttention', 'SelfAttentiveBiDAF']
 
-# %% ../../nbs/08_self_attention.ipynb #55f11e22
+# %% ../../nbs/08_self_attention.ipynb #4f40fedf
 from typing import Annotated
 
 import torch
