@@ -8,15 +8,71 @@ import re
 from collections.abc import Iterator
 from configparser import ConfigParser
 from pathlib import Path
+from typing import Any
 
 from qa_lessons import results
+from qa_lessons.bench import format_bench
+from qa_lessons.bench.tables import rate
 
 ROOT = Path(__file__).parents[1]
 
 
+def syllabus() -> str:
+    """A row for each lesson, from the title, summary and times that it states."""
+    rows = [
+        "| lesson | about | minutes to read | seconds to run |",
+        "| --- | --- | --- | --- |",
+    ]
+    for path in sorted(ROOT.glob("nbs/[0-9]*.ipynb")):
+        text = "\n".join(
+            "".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]
+        )
+        pattern = r"# (.+?)\n\n> (.+?)\n.*?\*\*Time:\*\* about (\d+) minutes to read, (\d+) seconds"
+        if not (stated := re.match(pattern, text, re.S)):
+            raise ValueError(f"{path.name} must state its title, summary and times.")
+        title, *others = stated.groups()
+        rows.append(f"| [{title}](nbs/{path.name}) | {' | '.join(others)} |")
+    return "\n".join(rows)
+
+
+def headlines(bench: dict[str, Any]) -> str:
+    """The README's figures."""
+    shipped = json.loads((ROOT / "qa_lessons/shipped/run.json").read_bytes())
+    ours, distilbert, _ = bench["pretrained"]
+    answering = [
+        rate(ours[way]) / rate(distilbert[way]) for way in ("batches", "singly")
+    ]
+    training = {
+        row["work"]: rate(row["fast"]) / rate(row["plain"]) for row in bench["train"]
+    }
+    rows = results.table()
+    report = max(rows, key=lambda row: row["report_dev_f1"] or 0)
+    lines = [
+        "| SQuAD 2.0 | dev F1 | test F1 |",
+        "| --- | --- | --- |",
+        f"| The shipped model, 14 MB | {shipped['best']['dev_f1']:.1f} | {shipped['test']['f1']:.1f} |",
+        f"| The best model of the report that the course follows | {report['report_dev_f1']:.1f} | {report['report_test_f1']:.1f}, on another test set |",
+    ]
+    for row in rows:
+        if row["dev_f1"] is not None:
+            run = f"Our `{row['recipe']}`, {row['status']} ({row['epochs']:.1f} of {row['recipe_epochs']} epochs)"
+            test = f"{row['test_f1']:.1f}" if row["test_f1"] else "–"
+            lines.append(f"| {run} | {row['dev_f1']:.1f} | {test} |")
+    return "\n".join(lines) + (
+        f"\n\nOn a CPU the shipped model answers {answering[0]:.0f}x as fast as DistilBERT in batches and {answering[1]:.0f}x singly. "
+        f"BiDAF trains {training['baseline']:.1f}x and QANet {training['qanet']:.1f}x as fast as the same models in plain PyTorch."
+    )
+
+
 def blocks() -> dict[str, str]:
     """The text that belongs between each pair of `<!-- name -->` markers."""
-    return {"table": results.table_text(results.table())}
+    bench = json.loads((ROOT / "data/results/bench-cpu.json").read_bytes())
+    return {
+        "table": results.table_text(results.table()),
+        "bench": format_bench(bench),
+        "headlines": headlines(bench),
+        "syllabus": syllabus(),
+    }
 
 
 def synced() -> Iterator[tuple[Path, str]]:
