@@ -8,8 +8,8 @@ __all__ = ['OptimizerConfig', 'rate_factor', 'orthogonalize', 'Muon', 'make_opti
 # %% ../../nbs/reference/optimizers.ipynb #33495b48
 import math
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import torch
@@ -31,6 +31,8 @@ class OptimizerConfig:
     warmup_steps: int = 0
     warmup: str = "linear"  # Or "log".
     decay: bool = False
+    new_layers: tuple[str, ...] = ()  # Names of untrained layers in a trained model,
+    new_rate: float = 0.0  # and the higher rate that they need.
 
     def __post_init__(self) -> None:
         if self.warmup not in ("linear", "log"):
@@ -111,9 +113,22 @@ class Muon(Optimizer):
 # %% ../../nbs/reference/optimizers.ipynb #94821916
 def make_optimizers(model: nn.Module, config: OptimizerConfig) -> list[Optimizer]:
     """The optimizers that together cover a model. On CUDA they never wait for the device."""
-    weights: list[Tensor] = [
-        weight for weight in model.parameters() if weight.requires_grad
+    tables = {m.weight for m in model.modules() if isinstance(m, nn.Embedding)}
+    by_rate: dict[float, list[Tensor]] = defaultdict(list)
+    for name, weight in model.named_parameters():
+        if weight.requires_grad:
+            new = name.startswith(config.new_layers)
+            by_rate[config.new_rate if new else config.rate].append(weight)
+    return [
+        optimizer
+        for rate, weights in by_rate.items()
+        for optimizer in _optimizers(weights, tables, replace(config, rate=rate))
     ]
+
+
+def _optimizers(
+    weights: list[Tensor], tables: Container[Tensor], config: OptimizerConfig
+) -> list[Optimizer]:
     cuda, fused = weights[0].is_cuda, weights[0].device.type in ("cpu", "cuda")
 
     def settings(rate: float) -> dict[str, Any]:
@@ -152,11 +167,6 @@ def make_optimizers(model: nn.Module, config: OptimizerConfig) -> list[Optimizer
         case "adamw":
             return [torch.optim.AdamW(weights, **adam, **settings(config.rate))]
         case "muon":
-            tables = {
-                module.weight
-                for module in model.modules()
-                if isinstance(module, nn.Embedding)
-            }
             hidden = {
                 w: None
                 for w in weights

@@ -17,7 +17,7 @@ from torch.nn import functional as F
 
 from ..data.batches import WINDOW, Batch, Batcher, Slot
 from ..decoding import Logits
-from ..devices import training_dtype
+from ..devices import limit_kernel_caches, training_dtype
 from .optimizers import OptimizerConfig, make_optimizers
 
 # %% ../../nbs/07_training.ipynb #27586041
@@ -88,6 +88,8 @@ class Step:
         self.dtype = training_dtype(
             self.device, sum(weight.numel() for weight in self.weights)
         )
+        if self.device.type == "cpu" and self.dtype == torch.bfloat16:
+            limit_kernel_caches()
         self.scaler = torch.GradScaler(enabled=self.dtype == torch.float16)
         self.optimizers = make_optimizers(model, config.optimizer)
         self.rates = [
