@@ -5,6 +5,7 @@ format:
   html:
     theme: cosmo
     toc: true
+    html-math-method: mathml
     code-overflow: wrap
     css: styles.css
 

@@ -23,8 +23,15 @@ def device_name(device: torch.device) -> str:
     """What a run records of its hardware."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    threads = f", {torch.get_num_threads()} threads" if device.type == "cpu" else ""
-    return f"{platform.machine()} {device.type.upper()}{threads}"
+    name, threads = (
+        f"{platform.machine()} {device.type.upper()}",
+        torch.get_num_threads(),
+    )
+    return (
+        f"{name}, {threads} thread{'s' * (threads > 1)}"
+        if device.type == "cpu"
+        else name
+    )
 
 # %% ../nbs/reference/devices.ipynb #6a36b359
 def training_dtype(device: torch.device, weights: int) -> torch.dtype:

@@ -21,7 +21,7 @@ def syllabus() -> str:
     """A row for each lesson, from the title, summary and times that it states."""
     rows = [
         "| lesson | about | minutes to read | seconds to run |",
-        "| --- | --- | --- | --- |",
+        "| ----- | --------- | --- | --- |",
     ]
     for path in sorted(ROOT.glob("nbs/[0-9]*.ipynb")):
         text = "\n".join(
@@ -49,7 +49,7 @@ def headlines(bench: dict[str, Any]) -> str:
     report = max(rows, key=lambda row: row["report_dev_f1"] or 0)
     lines = [
         "| SQuAD 2.0 | dev F1 | test F1 |",
-        "| --- | --- | --- |",
+        "| --------- | --- | --- |",
         f"| The shipped model, 14 MB | {shipped['best']['dev_f1']:.1f} | {shipped['test']['f1']:.1f} |",
         f"| The best model of the report that the course follows | {report['report_dev_f1']:.1f} | {report['report_test_f1']:.1f}, on another test set |",
     ]

@@ -83,7 +83,7 @@ def fact_loss(logits: Logits, batch: Batch) -> Tensor:
     return (errors * opens).sum() / opens.sum().clamp(min=1)
 
 # %% ../../nbs/09_supporting_facts.ipynb #1d3fdd6f
-# The paper's is 1, at which the head learnt more slowly on held-out HotpotQA questions.
+# Yang et al.'s code uses 1, at which the head learnt more slowly in one short pilot.
 FACT_WEIGHT = 10.0
 
 
