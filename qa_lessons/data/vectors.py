@@ -159,10 +159,12 @@ def _spacy_vectors(name: str, wanted: set[str]) -> dict[str, np.ndarray]:
         raise InputError(
             f"There are no word vectors at {name!r}: run `python -m spacy download {DEFAULT_VECTORS}`, or give a GloVe text file with --vectors."
         )
+    from spacy.strings import get_string_id
     from spacy.vectors import Vectors
 
     vectors = Vectors().from_disk(tables[0].parent, exclude=["strings"])
-    rows = {word: vectors.find(key=word) for word in wanted}
+    # `Vectors.find` does the same, but makes an array for each word.
+    rows = {word: vectors.key2row.get(get_string_id(word), -1) for word in wanted}
     # "The" needs no row of its own where it shares the row of "the".
     return {
         word: vectors.data[row]
