@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 .PHONY: lab test export site
 
 lab: .venv/course
-	$(BIN)/jupyter lab nbs/00_tour.ipynb $(LAB_FLAGS)
+	$(BIN)/jupyter lab --allow-root nbs/00_tour.ipynb $(LAB_FLAGS)
 
 # Notebooks run side by side, so each gets one thread.
 test: .venv/dev
