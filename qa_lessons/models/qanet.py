@@ -19,6 +19,7 @@ from ..decoding import Logits
 from ..layers.activations import ACTIVATIONS
 from ..layers.dropout import Dropout
 from ..layers.embedding import Embedding, EmbeddingConfig
+from ..layers.masks import mask_scores
 from .bidaf import AttentionFlow, Pointer, encode_both
 
 # %% ../../nbs/10_qanet.ipynb #9f338ab8
@@ -60,10 +61,14 @@ def attend(
     values: Annotated[Tensor, "batch heads tokens size"],
     mask: Annotated[Tensor, "batch 1 1 tokens"],
 ) -> Annotated[Tensor, "batch heads tokens size"]:
-    """Scaled dot-product attention, in the precision in which the device runs it best."""
+    """Scaled dot-product attention, by the route on which the device runs it best."""
     if not (queries.is_cpu and queries.dtype == torch.bfloat16):
         return F.scaled_dot_product_attention(queries, keys, values, mask)
-    # On a CPU the backward pass takes up to three times as long in bfloat16.
+    # On a CPU that call is slow in bfloat16. The formula is quickest, while its maps are small.
+    if keys.shape[2] <= 512:
+        scores = (queries * queries.shape[3] ** -0.5) @ keys.mT
+        hidden = mask_scores(scores.new_zeros(mask.shape), mask)
+        return scores.add_(hidden).softmax(dim=-1) @ values
     with torch.autocast("cpu", enabled=False):
         return attend(queries.float(), keys.float(), values.float(), mask).bfloat16()
 
