@@ -18,11 +18,11 @@ from .data.corpus import Corpus
 from .data.prepared import Prepared
 from .data.vectors import DEFAULT_VECTORS, Lexicon, load_vectors
 from .errors import InputError
-from .inference import Guesses, guess
+from .inference import Guesses
 from .reader import Reader
 from .recipes import restore_recipe
 from .storage import write_bytes
-from .training.evaluation import Calibration, guess_f1, summarise
+from .training.evaluation import Calibration, calibrate, evaluate
 from .training.runs import Run
 
 # %% ../nbs/reference/shipping.ipynb #9f49c6a4
@@ -68,9 +68,7 @@ _PROJECTION = "embedding.projection.weight"
 
 def _scored(reader: Reader, split: Prepared) -> tuple[Guesses, dict[str, float]]:
     device = next(reader.model.parameters()).device
-    batcher = Batcher(split, reader.lexicon, device, reader.window)
-    guesses = guess(reader.model, batcher, support=any(e.facts for e in split.examples))
-    return guesses, summarise(split.examples, guesses)
+    return evaluate(reader.model, Batcher(split, reader.lexicon, device, reader.window))
 
 
 def ship(
@@ -113,8 +111,7 @@ def ship(
 
     reader = Reader.load(packed.folder)
     guesses, scores = _scored(reader, corpus.dev)
-    right = guess_f1(corpus.dev.examples, guesses) >= 0.5
-    packed.save_weights(weights, Calibration.fit(guesses.margin, right))
+    packed.save_weights(weights, calibrate(corpus.dev.examples, guesses))
     packed.save_guesses(guesses)
     record["best"] = (source["best"] or {}) | {
         f"dev_{key}": value for key, value in scores.items()

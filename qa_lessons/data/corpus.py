@@ -134,7 +134,7 @@ CACHE_FORMAT = 1
 _ARRAYS = [item.name for item in fields(Prepared) if item.type is np.ndarray]
 
 
-def save_corpus(corpus: Corpus, path: Path) -> None:
+def save_corpus(corpus: Corpus, path: str | Path) -> None:
     """Store a corpus in one file that loads without spaCy."""
     arrays, notes = corpus.lexicon.stored()
     notes |= {
@@ -149,7 +149,7 @@ def save_corpus(corpus: Corpus, path: Path) -> None:
         arrays |= {f"{part}.{name}": getattr(split, name) for name in _ARRAYS}
         examples = [astuple(example) for example in split.examples]
         notes["splits"][part] = [examples, split.ids, split.vocabulary, split.skipped]
-    save_arrays(path, arrays, notes)
+    save_arrays(Path(path).expanduser(), arrays, notes)
 
 
 def _example(row: list[Any]) -> Example:
@@ -171,9 +171,9 @@ def _example(row: list[Any]) -> Example:
     )
 
 
-def open_corpus(path: Path) -> Corpus:
+def open_corpus(path: str | Path) -> Corpus:
     """The corpus that `save_corpus` stored."""
-    arrays, notes = load_arrays(path)
+    arrays, notes = load_arrays(Path(path).expanduser())
     if notes.get("format") != CACHE_FORMAT or "splits" not in notes:
         raise InputError(
             f"{path} is not data prepared by this release: run `qa-lessons prepare` again."

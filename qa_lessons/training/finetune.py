@@ -9,6 +9,7 @@ __all__ = ['GENTLE', 'with_new_head', 'fine_tune']
 from pathlib import Path
 
 from ..data.corpus import load_corpus
+from ..hotpot import has_facts
 from ..reader import open_run
 from ..recipes import Recipe, restore_recipe
 from .launch import train
@@ -44,6 +45,6 @@ def fine_tune(
     recipe = recipe.but(
         name="fine-tuned", optimizer=GENTLE, epochs=epochs, batch_size=16
     )
-    if not recipe.evidence and any(example.facts for example in corpus.dev.examples):
+    if not recipe.evidence and has_facts(corpus.dev.examples):
         recipe = with_new_head(recipe)
     return train(recipe, corpus, out, minutes, seed, start, progress)

@@ -21,6 +21,7 @@ from safetensors.torch import save
 from .. import __version__
 from ..data.corpus import Corpus
 from ..errors import InputError
+from ..hotpot import has_facts
 from ..recipes import Recipe, restore_recipe
 from .runs import Run
 from .trainer import Trainer, deferred_interrupt
@@ -33,7 +34,7 @@ WHOLE_CONTEXT = 4096
 def fitted(recipe: Recipe, corpus: Corpus) -> Recipe:
     """The recipe with the corpus's vector size and, where it names supporting facts, one window for a whole context."""
     recipe = recipe.but(vector_size=corpus.lexicon.size)
-    if any(example.facts for example in corpus.dev.examples):
+    if has_facts(corpus.dev.examples):
         return recipe.but(
             window=WHOLE_CONTEXT
         )  # Facts far apart must meet in one window.

@@ -25,9 +25,9 @@ from ..data.corpus import Corpus
 from ..data.words import WordTable
 from ..devices import best_device, device_name
 from ..errors import InputError, some_of
-from ..inference import Guesses, guess
+from ..inference import Guesses
 from .checkpoints import prefixed, restore_step, section, step_state
-from .evaluation import Calibration, guess_f1, merit, summarise
+from .evaluation import Calibration, calibrate, evaluate, merit
 from .graphs import accelerated
 from .optimizers import rate_factor
 from .progress import Progress
@@ -222,15 +222,6 @@ class Trainer:
                 f"The loss stopped being a number by step {self.history.steps:,}: train again with a lower learning rate{kept}."
             )
 
-    def _score(
-        self, model: nn.Module, batcher: Batcher
-    ) -> tuple[Guesses, dict[str, float]]:
-        examples = batcher.prepared.examples
-        guesses = guess(
-            model, batcher, support=any(example.facts for example in examples)
-        )
-        return guesses, summarise(examples, guesses)
-
     def _evaluate(self) -> None:
         self._check_finite()
         history, model, examples = (
@@ -238,7 +229,7 @@ class Trainer:
             self.step.average.model,
             self.corpus.dev.examples,
         )
-        guesses, scores = self._score(model, self.dev)
+        guesses, scores = evaluate(model, self.dev)
         since = history.steps - (history.curves[-1]["step"] if history.curves else 0)
         row = {
             "step": history.steps,
@@ -263,9 +254,8 @@ class Trainer:
 
     def _publish(self) -> None:
         if self.best_guesses is None:  # Resumed, and nothing since has been better.
-            self.best_guesses, _ = self._score(self.step.model, self.dev)
-        right = guess_f1(self.corpus.dev.examples, self.best_guesses) >= 0.5
-        self.calibration = Calibration.fit(self.best_guesses.margin, right)
+            self.best_guesses, _ = evaluate(self.step.model, self.dev)
+        self.calibration = calibrate(self.corpus.dev.examples, self.best_guesses)
         if self.run:
             self.run.save_weights(self.best_weights, self.calibration)
             self.run.save_guesses(self.best_guesses)
@@ -311,7 +301,7 @@ class Trainer:
                     self.device,
                     self.config.window,
                 )
-                guesses, scores = self._score(self.step.model, test)
+                guesses, scores = evaluate(self.step.model, test)
                 self.run.save_guesses(guesses, "test")
                 self._record(test=scores)
             self.run.save_curves(self.history.curves)
