@@ -23,6 +23,7 @@ from .data.text import check_lengths
 from .data.vectors import Lexicon
 from .devices import best_device
 from .inference import FACT_THRESHOLD, guess
+from .models.ensemble import Ensemble
 from .recipes import restore_recipe
 from .training.evaluation import Calibration, named_facts
 from .training.runs import Run
@@ -52,12 +53,15 @@ class Reader:
     ) -> "Reader":
         """The best weights of a run, or the shipped model."""
         stored = open_run(run)
-        recipe = restore_recipe(stored.record()["recipe"])
+        record = stored.record()
+        recipes = [
+            restore_recipe(run["recipe"]) for run in record.get("members", [record])
+        ]
         weights, calibration = stored.weights()
-        with torch.random.fork_rng(
-            devices=[]
-        ):  # Loading a model must not disturb the caller's seed.
-            model = recipe.build()
+        # Loading a model must not disturb the caller's seed.
+        with torch.random.fork_rng(devices=[]):
+            models = [recipe.build() for recipe in recipes]
+        model = Ensemble(models) if "members" in record else models[0]
         try:
             model.load_state_dict(weights)
         except RuntimeError as error:
@@ -68,7 +72,7 @@ class Reader:
             model.to(device or best_device()).eval(),
             stored.lexicon(),
             calibration,
-            recipe.training.window,
+            max(recipe.training.window for recipe in recipes),
         )
 
     @property

@@ -89,6 +89,19 @@ def test_every_recipe_trains_and_its_run_answers(command, sample):
     )
 
 
+def test_an_ablation_prints_its_table_and_its_runs_combine(command, sample):
+    data = ["--budget", "toy", "--data", sample]
+    status, output, _ = command("ablate", *data, "--epochs", 1)
+    assert status == 0 and output.count(" to +") + output.count(" to -") == 6
+    assert "trained on sample.json" in output
+    pair = ["runs/best.control", "runs/best.adamw"]
+    assert "other data" in command("combine", *pair)[2]
+    assert "against its best member" in command("combine", *pair, *data)[1]
+    model = "runs/best.control+best.adamw"
+    assert command("predict", sample, "-o", "out.json", "--model", model)[0] == 0
+    assert len(json.loads(Path("out.json").read_text())) == len(sample_examples())
+
+
 def test_prepared_data_trains(command, sample):
     Path("glove.txt").write_text("the 0.1 0.2\nwhat 0.3 0.4\n")
     assert (

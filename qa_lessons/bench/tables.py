@@ -9,6 +9,8 @@ __all__ = ['Row', 'rate', 'format_bench']
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ..markdown import markdown_table
+
 Row = Mapping[str, Any]
 
 # %% ../../nbs/reference/bench_tables.ipynb #c22fdae7
@@ -95,31 +97,13 @@ def _pretrained(row: Row, rows: Sequence[Row]) -> dict[str, str]:
         "peak MiB": _memory(row),
     }
 
-# %% ../../nbs/reference/bench_tables.ipynb #9266fbc5
+# %% ../../nbs/reference/bench_tables.ipynb #0ee2f279
 _SECTIONS: dict[str, tuple[str, Callable[[Row, Sequence[Row]], dict[str, str]]]] = {
     "prepare": ("Preparation", _preparing),
     "train": ("Training", _training),
     "answer": ("Answering", _answering),
     "pretrained": ("Beside pretrained transformers", _pretrained),
 }
-
-
-def _table(rows: Sequence[Mapping[str, str]]) -> str:
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    lines = [
-        names,
-        *([row.get(name, "not measured") for name in names] for row in rows),
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(
-        "| "
-        + " | ".join(
-            cell.ljust(width) for cell, width in zip(line, widths, strict=True)
-        )
-        + " |"
-        for line in lines
-    )
 
 
 def format_bench(result: Row) -> str:
@@ -135,5 +119,6 @@ def format_bench(result: Row) -> str:
         )
     for part, (title, describe) in _SECTIONS.items():
         if rows := result.get(part):
-            blocks += [f"### {title}", _table([describe(row, rows) for row in rows])]
+            cells = [describe(row, rows) for row in rows]
+            blocks += [f"### {title}", markdown_table(cells, "not measured")]
     return "\n\n".join(blocks)
