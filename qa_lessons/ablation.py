@@ -112,6 +112,8 @@ def ablation_table(
 
 def ablation_text(rows: Sequence[Mapping[str, Any]]) -> str:
     """The rows as a Markdown table, followed by how the control was trained."""
+    if all(row["status"] == "not run" for row in rows):
+        return "No ablation is recorded."
     cells = [
         {
             "variant": row["variant"],
