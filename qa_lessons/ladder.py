@@ -44,7 +44,8 @@ def curves(folder: Path | None = None, data: str = SQUAD) -> pd.DataFrame:
         if row["dev_f1"] is not None
         for point in Run(Path(folder or records_folder()) / row["recipe"]).curves()
     ]
-    return pd.DataFrame(points, columns=["recipe", "epoch", "minutes", *MEASURES])
+    columns = ["recipe", "epoch", "minutes", *MEASURES, "dev_answerable_f1"]
+    return pd.DataFrame(points, columns=columns)
 
 # %% ../nbs/14_results.ipynb #3cbd404d
 _PALETTE = [*sns.color_palette("colorblind"), (0.0, 0.0, 0.0)]

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from qa_lessons import results
+from qa_lessons.ablation import ablation_table, ablation_text
 from qa_lessons.bench import format_bench
 from qa_lessons.bench.tables import rate
+from qa_lessons.combining import ensembles_text, recorded_ensembles
 
 ROOT = Path(__file__).parents[1]
 
@@ -55,7 +57,8 @@ def headlines(bench: dict[str, Any]) -> str:
     ]
     for row in rows:
         if row["dev_f1"] is not None:
-            run = f"Our `{row['recipe']}`, {row['status']} ({row['epochs']:.1f} of {row['recipe_epochs']} epochs)"
+            device = "a CPU" if "CPU" in row["device"] else "a GPU"
+            run = f"Our `{row['recipe']}` on {device}, {results.epochs_text(row)} epochs ({row['status']})"
             test = f"{row['test_f1']:.1f}" if row["test_f1"] else "–"
             lines.append(f"| {run} | {row['dev_f1']:.1f} | {test} |")
     return "\n".join(lines) + (
@@ -69,6 +72,8 @@ def blocks() -> dict[str, str]:
     bench = json.loads((ROOT / "data/results/bench-cpu.json").read_bytes())
     return {
         "table": results.table_text(results.table()),
+        "ensembles": ensembles_text(recorded_ensembles()),
+        "ablation": ablation_text(ablation_table()),
         "bench": format_bench(bench),
         "headlines": headlines(bench),
         "syllabus": syllabus(),
