@@ -34,7 +34,7 @@ def test_the_package_is_what_the_notebooks_export(checkout):
 
 
 def test_pages_hold_the_recorded_figures_and_the_one_address():
-    synced = runpy.run_path(ROOT / "tools/sync.py")["synced"]
+    synced = runpy.run_path(str(ROOT / "tools/sync.py"))["synced"]
     stale = [path.name for path, text in synced() if path.read_text("utf-8") != text]
     assert not stale, "Run `make export`."
 
