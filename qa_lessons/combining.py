@@ -66,12 +66,13 @@ def combine(
 
     readers, device = [Reader.load(run.folder) for run in runs], best_device()
     model, window = Ensemble([r.model for r in readers]), max(r.window for r in readers)
+    longest = max(reader.longest_answer for reader in readers)
     finished = all(member["finished"] for member in members)
     splits = {"dev": corpus.dev} | (
         {"test": corpus.test} if finished and corpus.test else {}
     )
     scored = {
-        part: evaluate(model, Batcher(split, corpus.lexicon, device, window))
+        part: evaluate(model, Batcher(split, corpus.lexicon, device, window), longest)
         for part, split in splits.items()
     }
     examples, (guesses, scores) = corpus.dev.examples, scored["dev"]

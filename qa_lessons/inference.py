@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from .data.batches import Batch, Batcher
 from .data.prepared import KINDS, Prepared
-from .decoding import Logits, best_spans
+from .decoding import LONGEST_ANSWER, Logits, best_spans
 from .training.step import span_loss
 
 # %% ../nbs/reference/inference.ipynb #b6d13715
@@ -91,8 +91,13 @@ def _support(
 
 # %% ../nbs/reference/inference.ipynb #e2fb59bb
 @torch.inference_mode()
-def guess(model: nn.Module, batcher: Batcher, support: bool = False) -> Guesses:
-    """The best candidate for every question; with `support`, also its window's sentences."""
+def guess(
+    model: nn.Module,
+    batcher: Batcher,
+    support: bool = False,
+    longest: int = LONGEST_ANSWER,
+) -> Guesses:
+    """Each question's best candidate of at most `longest` tokens; with `support`, also its window's sentences."""
     prepared, rows = batcher.prepared, batcher.rows
     start, end, kind = np.zeros((3, len(prepared)), np.int64)
     margin = np.full(len(prepared), -np.inf)
@@ -104,7 +109,7 @@ def guess(model: nn.Module, batcher: Batcher, support: bool = False) -> Guesses:
         batch = batcher.batch(slot)
         logits = model(batch)
         loss += span_loss(logits, batch).item() * len(slot.rows)
-        spans = best_spans(logits.start, logits.end)
+        spans = best_spans(logits.start, logits.end, longest)
         kinds = (
             torch.zeros_like(batch.kind)
             if logits.kind is None

@@ -21,6 +21,7 @@ from .data.prepared import KINDS, prepare
 from .data.squad import Example
 from .data.text import check_lengths
 from .data.vectors import Lexicon
+from .decoding import LONGEST_ANSWER
 from .devices import best_device
 from .inference import FACT_THRESHOLD, guess
 from .models.ensemble import Ensemble
@@ -46,6 +47,7 @@ class Reader:
     lexicon: Lexicon = field(repr=False)
     calibration: Calibration = Calibration()
     window: int = WINDOW
+    longest_answer: int = LONGEST_ANSWER
 
     @classmethod
     def load(
@@ -73,6 +75,7 @@ class Reader:
             stored.lexicon(),
             calibration,
             max(recipe.training.window for recipe in recipes),
+            max(recipe.training.longest_answer for recipe in recipes),
         )
 
     @property
@@ -122,6 +125,7 @@ class Reader:
             self.model,
             Batcher(prepare(examples), self.lexicon, device, self.window),
             support=True,
+            longest=self.longest_answer,
         )
         columns = (
             guesses.start,

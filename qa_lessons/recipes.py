@@ -145,7 +145,8 @@ _qanet_small = _qanet.but(
     epochs=18,
 )
 
-REPORT_ROWS = [_baseline, _char, _selu, _gru, _kernel3, _sa_bidaf, _qanet_small, _qanet]
+_rows = [_baseline, _char, _selu, _gru, _kernel3, _sa_bidaf, _qanet_small, _qanet]
+REPORT_ROWS = [row.but(null_question=True, longest_answer=15) for row in _rows]
 
 # %% ../nbs/reference/recipes.ipynb #2e5aec62
 _muon = OptimizerConfig(

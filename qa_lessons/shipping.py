@@ -68,7 +68,8 @@ _PROJECTION = "embedding.projection.weight"
 
 def _scored(reader: Reader, split: Prepared) -> tuple[Guesses, dict[str, float]]:
     device = next(reader.model.parameters()).device
-    return evaluate(reader.model, Batcher(split, reader.lexicon, device, reader.window))
+    batcher = Batcher(split, reader.lexicon, device, reader.window)
+    return evaluate(reader.model, batcher, reader.longest_answer)
 
 
 def ship(

@@ -7,7 +7,7 @@ __all__ = ['BUCKET', 'TOKENS_PER_ROW', 'WINDOW', 'gather_padded', 'length_bucket
 
 # %% ../../nbs/04_batches.ipynb #2098a492
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -82,6 +82,10 @@ class Batch:
     @property
     def question_mask(self) -> Annotated[Tensor, "batch question_tokens"]:
         return self.question != PADDING
+
+    def with_null_question(self) -> "Batch":
+        """The same batch, with the "no answer" token before each question too."""
+        return replace(self, question=F.pad(self.question, (1, 0), value=NO_ANSWER))
 
     def words(self, row: int) -> tuple[list[str], list[str]]:
         """The passage and the question of one row, as words without padding."""

@@ -138,6 +138,8 @@ class BiDAFConfig:
     modelling_layers: int = 2
     dropout: float = 0.2
     activation: str = "relu"
+    # Whether the question, like the passage, starts with the "no answer" token.
+    null_question: bool = False
 
     @property
     def width(self) -> int:
@@ -154,6 +156,7 @@ class BiDAF(nn.Module):
         evidence: nn.Module | None = None,
     ) -> None:
         super().__init__()
+        self.config = config
         hidden, width = config.hidden_size, config.width
         flow_size = width if self_attention else 4 * width
 
@@ -175,6 +178,8 @@ class BiDAF(nn.Module):
         self.end = Pointer(flow_size, width)
 
     def forward(self, batch: Batch) -> Logits:
+        if self.config.null_question:
+            batch = batch.with_null_question()
         mask, facts, kind = batch.passage_mask, None, None
         passage, question = encode_both(self.embedding, self.encoder, batch)
         flow = self.flow(passage, question, mask, batch.question_mask)

@@ -178,6 +178,8 @@ class QANetConfig:
     dropout: float = 0.1
     layer_dropout: float = 0.1
     activation: str = "relu"
+    # Whether the question, like the passage, starts with the "no answer" token.
+    null_question: bool = False
 
 
 class EncoderStack(Stack):
@@ -221,7 +223,7 @@ class QANet(nn.Module):
         self, config: QANetConfig = QANetConfig(), evidence: nn.Module | None = None
     ) -> None:
         super().__init__()
-        width = config.width
+        self.config, width = config, config.width
         self.embedding = Embedding(
             config.embedding, width, config.dropout, config.activation
         )
@@ -238,6 +240,8 @@ class QANet(nn.Module):
         self.end = Pointer(width, width)
 
     def forward(self, batch: Batch) -> Logits:
+        if self.config.null_question:
+            batch = batch.with_null_question()
         mask, facts, kind = batch.passage_mask, None, None
         passage, question = encode_both(self.embedding, self.encoder, batch)
         first = self.modelling(

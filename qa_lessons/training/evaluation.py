@@ -14,6 +14,7 @@ from torch import nn
 
 from ..data.batches import Batcher
 from ..data.squad import Example
+from ..decoding import LONGEST_ANSWER
 from ..hotpot import has_facts, score_hotpot
 from ..inference import FACT_THRESHOLD, Guesses, guess
 from ..metrics import f1, score
@@ -60,10 +61,12 @@ def summarise(examples: Sequence[Example], guesses: Guesses) -> dict[str, float]
     return scores
 
 
-def evaluate(model: nn.Module, batcher: Batcher) -> tuple[Guesses, dict[str, float]]:
+def evaluate(
+    model: nn.Module, batcher: Batcher, longest: int = LONGEST_ANSWER
+) -> tuple[Guesses, dict[str, float]]:
     """A model's guesses on labelled questions, and their summary."""
     examples = batcher.prepared.examples
-    guesses = guess(model, batcher, support=has_facts(examples))
+    guesses = guess(model, batcher, has_facts(examples), longest)
     return guesses, summarise(examples, guesses)
 
 # %% ../../nbs/reference/evaluation.ipynb #b59f77aa

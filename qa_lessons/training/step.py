@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..data.batches import WINDOW, Batch, Batcher, Slot
-from ..decoding import Logits
+from ..decoding import LONGEST_ANSWER, Logits
 from ..devices import limit_kernel_caches, training_dtype
 from .optimizers import OptimizerConfig, make_optimizers
 
@@ -65,6 +65,7 @@ class TrainingConfig:
     clip_norm: float = 5.0
     evaluate_every: int = 50_000  # Questions; but at least once an epoch.
     window: int = WINDOW
+    longest_answer: int = LONGEST_ANSWER  # In tokens, when decoding.
 
 # %% ../../nbs/07_training.ipynb #5a2ba6e4
 Loss = Callable[[Logits, Batch], Tensor]

@@ -229,7 +229,7 @@ class Trainer:
             self.step.average.model,
             self.corpus.dev.examples,
         )
-        guesses, scores = evaluate(model, self.dev)
+        guesses, scores = evaluate(model, self.dev, self.config.longest_answer)
         since = history.steps - (history.curves[-1]["step"] if history.curves else 0)
         row = {
             "step": history.steps,
@@ -254,7 +254,9 @@ class Trainer:
 
     def _publish(self) -> None:
         if self.best_guesses is None:  # Resumed, and nothing since has been better.
-            self.best_guesses, _ = evaluate(self.step.model, self.dev)
+            self.best_guesses, _ = evaluate(
+                self.step.model, self.dev, self.config.longest_answer
+            )
         self.calibration = calibrate(self.corpus.dev.examples, self.best_guesses)
         if self.run:
             self.run.save_weights(self.best_weights, self.calibration)
@@ -301,7 +303,9 @@ class Trainer:
                     self.device,
                     self.config.window,
                 )
-                guesses, scores = evaluate(self.step.model, test)
+                guesses, scores = evaluate(
+                    self.step.model, test, self.config.longest_answer
+                )
                 self.run.save_guesses(guesses, "test")
                 self._record(test=scores)
             self.run.save_curves(self.history.curves)
