@@ -6,8 +6,6 @@
 __all__ = ['PARTS', 'run_bench', 'format_bench']
 
 # %% ../../nbs/reference/bench.ipynb #737491b1
-import platform
-import re
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -26,16 +24,6 @@ PARTS = {
 }
 
 
-def _processor() -> str:
-    listing = Path("/proc/cpuinfo")
-    named = (
-        re.search(r"model name\s*: (.+)", listing.read_text())
-        if listing.exists()
-        else None
-    )
-    return named[1] if named else platform.processor() or platform.machine()
-
-
 def run_bench(
     parts: Sequence[str] = (), budget: str | None = None, data: str | Path | None = None
 ) -> dict[str, Any]:
@@ -50,7 +38,7 @@ def run_bench(
     from qa_lessons.bench.measure import clock_name
     from qa_lessons.bench.pretrained import require_transformers
     from qa_lessons.budgets import current_budget
-    from qa_lessons.devices import best_device, device_name
+    from qa_lessons.devices import best_device, device_name, processor_name
 
     sizing = current_budget(budget or ("full" if data else None))
     if "pretrained" in parts:
@@ -58,7 +46,7 @@ def run_bench(
     result: dict[str, Any] = {
         "budget": sizing.name,
         "device": device_name(best_device()),
-        "processor": _processor(),
+        "processor": processor_name(),
         "clock": clock_name(),
         "torch": str(torch.__version__),
     }
