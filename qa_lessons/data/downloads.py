@@ -9,8 +9,9 @@ __all__ = ['DOWNLOADS', 'Download', 'data_file', 'load_examples']
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from .files import read_examples
+from .files import as_examples, read_examples
 from .squad import Example, halves
 from ..errors import InputError
 from ..storage import cache_folder
@@ -89,8 +90,11 @@ def data_file(name: str) -> Path:
         ) from error
 
 # %% ../../nbs/reference/downloads.ipynb #29e3ade1
-def load_examples(source: str | Path) -> list[Example]:
-    """The examples in a file or a named data set; `squad-dev` and `squad-test` are our two halves."""
+def load_examples(source: Any) -> list[Example]:
+    """The examples in a file, a named data set, or anything that `as_examples` takes."""
+    if not isinstance(source, str | os.PathLike):
+        return as_examples(source)
+    source = source if isinstance(source, str) else Path(source)
     if source in ("squad-dev", "squad-test"):
         path = data_file("squad-dev")
         dev, test = halves(read_examples(path))
