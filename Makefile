@@ -1,5 +1,4 @@
 # Each target sets up .venv first, if it has to.
-PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
@@ -26,9 +25,6 @@ site: .venv/course
 	command -v quarto > /dev/null || $(BIN)/pip install -q quarto-cli
 	$(BIN)/python tools/build_site.py
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
-
-.venv/course .venv/dev: settings.ini setup.py | $(BIN)/pip
-	$(BIN)/pip install -q torch==2.13.0 -e ".[$(@F)]"
+.venv/course .venv/dev: settings.ini setup.py
+	sh tools/set_up.sh $(@F)
 	touch $@
