@@ -24,11 +24,9 @@ def sentence_edges(
     sentences: Annotated[Tensor, "batch tokens"],
 ) -> tuple[Annotated[Tensor, "batch tokens"], Annotated[Tensor, "batch tokens"]]:
     """For each token, the positions of the first and of the last token of its sentence."""
-    steps = torch.arange(sentences.shape[1], device=sentences.device)
-    changes = sentences[:, 1:] != sentences[:, :-1]
-    first = torch.where(F.pad(changes, (1, 0)), steps, 0).cummax(dim=1).values
-    last = torch.where(F.pad(changes, (0, 1)), steps, len(steps) - 1)
-    return first, last.flip(1).cummin(dim=1).values.flip(1)
+    count = F.pad(sentences[:, 1:] != sentences[:, :-1], (1, 0)).cumsum(dim=1)
+    first = torch.searchsorted(count, count)
+    return first, torch.searchsorted(count, count, right=True) - 1
 
 # %% ../../nbs/09_supporting_facts.ipynb #1a9c4e20
 class EvidenceHead(nn.Module):
