@@ -21,13 +21,21 @@ from torch import nn
 from .errors import InputError
 
 # %% ../nbs/reference/devices.ipynb #ce95a3af
+def _has_kernels() -> bool:
+    """Machine code (`sm`) runs on later cards of its own generation, and PTX (`compute`) on all later ones."""
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    card = torch.cuda.get_device_capability()
+    # A build for AMD's cards lists neither.
+    return not built or any(
+        card >= (int(major), int(minor)) and (kind != "sm" or card[0] == int(major))
+        for kind, major, minor in built
+    )
+
+
 def _usable_devices() -> list[str]:
     names = ["cpu"]
-    if torch.cuda.is_available():
-        built_for = re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))
-        oldest = divmod(min(map(int, built_for), default=0), 10)
-        if torch.cuda.get_device_capability() >= oldest:
-            names.append("cuda")
+    if torch.cuda.is_available() and _has_kernels():
+        names.append("cuda")
     if torch.backends.mps.is_available():
         names.append("mps")
     return names
