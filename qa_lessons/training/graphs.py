@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from ..data.batches import Slot
+from ..devices import warn_of_unused_gpu
 from .compiled import CompiledBlocks
 from .step import Step
 
@@ -146,12 +147,13 @@ COMPILE_STEPS = (
 
 
 def replays(step: Step) -> bool:
-    """Whether a step can be recorded. In float16 the loss scaler reads every gradient's health, which a graph cannot."""
+    """Whether a step can be recorded. In float16 it reads back whether a gradient overflowed, which a graph cannot."""
     return step.device.type == "cuda" and step.dtype != torch.float16
 
 
 def accelerated(step: Step, steps: int = 0) -> Callable[[Slot], None]:
     """The quickest way to take `steps` more steps. Restore any checkpoint first: a graph keeps its tensors' addresses."""
+    warn_of_unused_gpu()
     if step.device.type == "cuda":
         warnings.filterwarnings(
             "ignore", "This instance was constructed with capturable=True"

@@ -7,7 +7,6 @@ __all__ = ['Loss', 'Augment', 'span_loss', 'WeightAverage', 'TrainingConfig', 'S
 
 # %% ../../nbs/07_training.ipynb #294fa572
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -18,6 +17,7 @@ from torch.nn import functional as F
 from ..data.batches import WINDOW, Batch, Batcher, Slot
 from ..decoding import LONGEST_ANSWER, Logits
 from ..devices import limit_kernel_caches, training_dtype
+from .accumulation import forward_passes, pass_tokens
 from .optimizers import OptimizerConfig, make_optimizers
 
 # %% ../../nbs/07_training.ipynb #27586041
@@ -73,7 +73,7 @@ Augment = Callable[[Batch], Batch]
 
 
 class Step:
-    """All the work of one batch. Nothing in it waits for the device."""
+    """All the work of one batch. Except in float16, nothing in it waits for the device."""
 
     def __init__(
         self,
@@ -91,7 +91,10 @@ class Step:
         )
         if self.device.type == "cpu" and self.dtype == torch.bfloat16:
             limit_kernel_caches()
-        self.scaler = torch.GradScaler(enabled=self.dtype == torch.float16)
+        self.scaler = torch.GradScaler(
+            self.device.type, enabled=self.dtype == torch.float16
+        )
+        self.pass_tokens = pass_tokens(self.device)
         self.optimizers = make_optimizers(model, config.optimizer)
         self.rates = [
             float(optimizer.param_groups[0]["lr"]) for optimizer in self.optimizers
@@ -107,27 +110,28 @@ class Step:
                 else:
                     group["lr"] = rate * factor
 
+    def forward(self, batch: Batch) -> Logits:
+        if self.dtype == torch.float32:
+            return self.model(batch)
+        with torch.autocast(self.device.type, self.dtype, cache_enabled=False):
+            return self.model(batch)
+
     def __call__(self, slot: Slot) -> None:
         batch = self.batcher.batch(slot)
         batch = self.augment(batch) if self.augment else batch
         for optimizer in self.optimizers:
             optimizer.zero_grad()
-        mixed = self.dtype != torch.float32
-        with (
-            torch.autocast(self.device.type, self.dtype, cache_enabled=False)
-            if mixed
-            else nullcontext()
-        ):
-            logits = self.model(batch)
-        loss = span_loss(logits, batch)
-        self.scaler.scale(
-            sum((extra(logits, batch) for extra in self.extra_losses), loss)
-        ).backward()
+        for logits in forward_passes(self.forward, batch, self.pass_tokens):
+            loss = span_loss(logits, batch)
+            total = sum((extra(logits, batch) for extra in self.extra_losses), loss)
+            self.scaler.scale(total).backward()
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
-        nn.utils.clip_grad_norm_(self.weights, self.config.clip_norm)
-        for optimizer in self.optimizers:
-            self.scaler.step(optimizer)
+        norm = nn.utils.clip_grad_norm_(self.weights, self.config.clip_norm)
+        # Clipping spreads one overflow in float16 to every gradient, so no optimizer may step.
+        if self.dtype != torch.float16 or norm.isfinite():
+            for optimizer in self.optimizers:
+                optimizer.step()
         self.scaler.update()
         self.average.update()
         self.loss_sum += loss.detach()
