@@ -54,11 +54,18 @@ def ablate(
     minutes: float | None = None,
     seed: int = 0,
     progress: bool = True,
+    processes: int | None = None,
 ) -> list[Run]:
     """Train or resume every variant in `out`."""
     recipes = list(variants(base).values())
     return train_all(
-        recipes, replace(corpus, test=None), out, minutes, seed, progress=progress
+        recipes,
+        replace(corpus, test=None),
+        out,
+        minutes,
+        seed,
+        progress=progress,
+        processes=processes,
     )
 
 # %% ../nbs/reference/ablation.ipynb #54f58f18

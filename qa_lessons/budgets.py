@@ -78,9 +78,9 @@ BUDGETS = {
 }
 
 
-def current_budget(name: str | None = None) -> Budget:
-    """The named budget, else the one in `QA_LESSONS_BUDGET`, else the toy one."""
-    name = (name or os.environ.get("QA_LESSONS_BUDGET") or "toy").strip().lower()
+def current_budget(name: str | None = None, default: str = "toy") -> Budget:
+    """The named budget, else the one in `QA_LESSONS_BUDGET`, else the default."""
+    name = (name or os.environ.get("QA_LESSONS_BUDGET") or default).strip().lower()
     if name not in BUDGETS:
         raise InputError(
             f"There is no budget called {name!r}: choose from {', '.join(BUDGETS)}."

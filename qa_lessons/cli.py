@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .errors import InputError, some_of
+from .errors import InputError, some_of, with_options
 
 if TYPE_CHECKING:
     from qa_lessons.budgets import Budget
@@ -68,11 +68,18 @@ _Minutes = Annotated[
 _Budget = Annotated[
     str | None,
     typer.Option(
-        help="toy, laptop or full. Default: full with --data, else QA_LESSONS_BUDGET or toy."
+        help="toy, laptop or full. Default: full with --data, else QA_LESSONS_BUDGET or full."
     ),
 ]
 _Override = Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")]
 _Seed = Annotated[int, typer.Option(min=0)]
+_Processes = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        help="Runs at once on a CPU. Default: one for each core, as memory allows.",
+    ),
+]
 
 
 def _say(text: str) -> None:
@@ -173,7 +180,7 @@ def score(data: _Questions, predictions: Path, as_json: _Json = False) -> None:
 def _sizing(budget: str | None, data: str | None) -> "Budget":
     from qa_lessons.budgets import current_budget
 
-    return current_budget(budget or ("full" if data else None))
+    return current_budget(budget or ("full" if data else None), default="full")
 
 
 def _changes(
@@ -269,17 +276,21 @@ def train(
         ),
     ] = False,
     seed: _Seed = 0,
+    processes: _Processes = None,
 ) -> None:
-    """Train recipes, or resume them."""
+    """Train recipes on SQuAD 2.0 or other data, or resume them."""
     from qa_lessons.recipes import find_recipe
-    from qa_lessons.training import launch
+    from qa_lessons.training import launch, workers
 
     sizing = _sizing(budget, data)
     chosen = [sizing.size(find_recipe(name)) for name in recipes]
     corpus = _corpus(sizing, data, dev, vectors)
     changes = _changes(corpus, epochs, batch_size, evidence)
     chosen = [recipe.but(**changes) for recipe in chosen]
-    for run in launch.train_all(chosen, corpus, out, minutes, seed):
+    workers.keep_freed_memory()
+    for run in launch.train_all(
+        chosen, corpus, out, minutes, seed, processes=processes
+    ):
         _say(launch.describe(run))
 
 # %% ../nbs/reference/cli.ipynb #a7812865
@@ -296,16 +307,19 @@ def ablate(
     epochs: _Override = None,
     batch_size: _Override = None,
     seed: _Seed = 0,
+    processes: _Processes = None,
 ) -> None:
     """Train `best` seven times, changing one ingredient each time, and compare the runs."""
     from qa_lessons import ablation
     from qa_lessons.recipes import RECIPES
     from qa_lessons.results import read_record
+    from qa_lessons.training import workers
 
     sizing = _sizing(budget, data)
     corpus = _corpus(sizing, data, dev, vectors)
     base = sizing.size(RECIPES["best"]).but(**_changes(corpus, epochs, batch_size))
-    control, *_ = ablation.ablate(base, corpus, out, minutes, seed)
+    workers.keep_freed_memory()
+    control, *_ = ablation.ablate(base, corpus, out, minutes, seed, processes=processes)
     saw = read_record(control.folder)["saw"]
     print(
         ablation.ablation_text(ablation.ablation_table(out, saw, corpus.dev.examples))
@@ -409,9 +423,16 @@ def bench(
     print(json.dumps(result, indent=1) if as_json else format_bench(result))
 
 # %% ../nbs/reference/cli.ipynb #0af61127
+class _Notice(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return with_options(super().format(record))
+
+
 def main() -> None:
     """Run a command; a fault in its input becomes one sentence and exit status 1."""
-    logging.basicConfig(format="%(message)s")
+    notices = logging.StreamHandler()
+    notices.setFormatter(_Notice())
+    logging.basicConfig(handlers=[notices])
     if isinstance(
         sys.stdout, io.TextIOWrapper
     ):  # An answer may hold characters that the terminal's encoding lacks.
@@ -419,7 +440,7 @@ def main() -> None:
     try:
         app()
     except InputError as error:
-        sys.exit(str(error))
+        sys.exit(with_options(str(error)))
     except OSError as error:
         sys.exit(
             f"Cannot use {error.filename or 'a file'} ({error.strerror or error}): check the path, its permissions and the free space."

@@ -73,9 +73,8 @@ def test_predict_never_overwrites_data(command, sample):
 
 
 def test_every_recipe_trains_and_its_run_answers(command, sample):
-    status, output, _ = command(
-        "train", *RECIPES, "--budget", "toy", "--data", sample, "--epochs", 1
-    )
+    options = ["--budget", "toy", "--data", sample, "--epochs", 1, "--processes", 1]
+    status, output, _ = command("train", *RECIPES, *options)
     assert status == 0 and output.count("finished") == len(RECIPES)
     for name in RECIPES:
         assert (
@@ -91,15 +90,29 @@ def test_every_recipe_trains_and_its_run_answers(command, sample):
 
 def test_an_ablation_prints_its_table_and_its_runs_combine(command, sample):
     data = ["--budget", "toy", "--data", sample]
-    status, output, _ = command("ablate", *data, "--epochs", 1)
+    status, output, _ = command("ablate", *data, "--epochs", 1, "--processes", 1)
     assert status == 0 and output.count(" to +") + output.count(" to -") == 6
     assert "trained on sample.json" in output
     pair = ["runs/best.control", "runs/best.adamw"]
-    assert "other data" in command("combine", *pair)[2]
+    assert "other data" in command("combine", *pair, "--budget", "toy")[2]
     assert "against its best member" in command("combine", *pair, *data)[1]
     model = "runs/best.control+best.adamw"
     assert command("predict", sample, "-o", "out.json", "--model", model)[0] == 0
     assert len(json.loads(Path("out.json").read_text())) == len(sample_examples())
+
+
+@pytest.mark.parametrize("words", ["train qanet", "ablate", "combine one two"])
+def test_squad_is_the_data_unless_a_toy_is_asked_for(command, monkeypatch, words):
+    monkeypatch.delenv("QA_LESSONS_BUDGET", raising=False)
+    monkeypatch.setenv("QA_LESSONS_DATA", "empty")
+    assert "has no train-v2.0.json" in command(*words.split())[2]
+
+
+def test_a_toy_is_trained_when_asked_for(command, monkeypatch):
+    monkeypatch.setenv("QA_LESSONS_BUDGET", "toy")
+    assert "on toy world" in command("train", "baseline", "--minutes", 0)[1]
+    refusal = command("train", "baseline", "--seed", 1)[2]
+    assert "differs in its seed" in refusal and "with --out" in refusal
 
 
 def test_prepared_data_trains(command, sample):

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import torch
 from conftest import ROOT
 
 from qa_lessons import Reader
@@ -27,3 +28,20 @@ def test_a_stored_run_answers_and_resumes(version, tmp_path):
 
     recipe = restore_recipe(run.record()["recipe"])
     assert train(recipe, open_corpus(folder / "data.npz"), folder).record()["finished"]
+
+
+def test_a_run_from_before_a_setting_resumes_as_it_began(tmp_path, monkeypatch):
+    monkeypatch.setenv("QA_LESSONS_DEVICE", "cpu")
+    folder = shutil.copytree(ROOT / "tests/stored/format-1", tmp_path / "runs")
+    twin = shutil.copytree(folder, tmp_path / "twin")
+    corpus, before = open_corpus(folder / "data.npz"), Run(folder / "sa-bidaf").record()
+    stored = restore_recipe(before["recipe"])
+    run = train(stored.but(null_question=True, longest_answer=15), corpus, folder)
+    torch.testing.assert_close(
+        run.weights()[0], train(stored, corpus, twin).weights()[0], rtol=0, atol=0
+    )
+    after = run.record()
+    assert after["finished"] and after["recipe"] == before["recipe"]
+    old, new = after["stretches"]
+    assert all(old[key] == before[key] for key in ("commit", "device", "steps"))
+    assert old["steps"] + new["steps"] == after["steps"]

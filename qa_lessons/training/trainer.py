@@ -12,7 +12,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -30,8 +30,14 @@ from .checkpoints import prefixed, restore_step, section, step_state
 from .evaluation import Calibration, calibrate, evaluate, merit
 from .graphs import accelerated
 from .optimizers import rate_factor
-from .progress import Progress
-from .runs import Run, load_tensors, save_tensors
+from .progress import Pace, Progress, Status
+from qa_lessons.training.runs import (
+    Run,
+    current_commit,
+    load_tensors,
+    save_tensors,
+    stretches,
+)
 from .step import Augment, Loss, Step, TrainingConfig
 
 # %% ../../nbs/reference/trainer.ipynb #7bff1aba
@@ -49,26 +55,45 @@ class History:
     curves: list[dict[str, float]] = field(default_factory=list)
     best: dict[str, float] = field(default_factory=dict)
     merit: list[float] = field(default_factory=list)
+    stretches: list[dict[str, Any]] = field(default_factory=list)
+
+    def count(self, slot: Slot, conditions: dict[str, Any]) -> None:
+        """Count one step, in a new stretch if the last one had other conditions."""
+        self.steps += 1
+        self.questions += len(slot.rows)
+        if not (self.stretches and conditions.items() <= self.stretches[-1].items()):
+            self.stretches.append(conditions | {"steps": 0})
+        self.stretches[-1]["steps"] += 1
+
+
+def _tokens(*slots: Slot) -> int:
+    return sum(len(slot.rows) * (slot.width + slot.question_width) for slot in slots)
 
 # %% ../../nbs/reference/trainer.ipynb #b6dafe69
 @contextmanager
-def deferred_interrupt() -> Iterator[threading.Event]:
-    """Hold the first Ctrl-C back as a flag until the block ends, so that no step is cut in half."""
-    asked = threading.Event()
+def deferred_interrupt() -> Iterator[list[int]]:
+    """Hold Ctrl-C and SIGTERM back in a list until the block ends, so that no step is cut in half."""
+    received: list[int] = []
     if threading.current_thread() is not threading.main_thread():
-        yield asked
+        yield received
         return
 
-    def note(*_: Any) -> None:
-        asked.set()
-        signal.signal(signal.SIGINT, previous)
+    def note(number: int, _: Any) -> None:
+        received.append(number)
+        # A second Ctrl-C does not wait.
+        signal.signal(signal.SIGINT, previous[signal.SIGINT])
 
-    previous = signal.signal(signal.SIGINT, note)
+    previous = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield asked
+        for number in previous:
+            signal.signal(number, note)
+        yield received
     finally:
-        signal.signal(signal.SIGINT, previous)
-    if asked.is_set():
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if signal.SIGTERM in received:
+        raise SystemExit(128 + signal.SIGTERM)
+    if received:
         raise KeyboardInterrupt
 
 # %% ../../nbs/reference/trainer.ipynb #8a4e8c8e
@@ -109,7 +134,7 @@ class Trainer:
         device: torch.device | None = None,
     ) -> None:
         self.corpus, self.config, self.seed, self.run = corpus, config, seed, run
-        self.device = device or best_device()
+        self.device = device or best_device(model)
         self.train, self.dev = (
             Batcher(split, corpus.lexicon, self.device, config.window)
             for split in (corpus.train, corpus.dev)
@@ -119,7 +144,8 @@ class Trainer:
         self.step = Step(
             model.to(self.device).train(), self.train, config, extra_losses, augment
         )
-        self.epoch_steps = len(self.train.plan(config.batch_size, seed))
+        epoch = self.train.plan(config.batch_size, seed)
+        self.epoch_steps, self.epoch_tokens = len(epoch), _tokens(*epoch)
         self.total_steps = self.epoch_steps * config.epochs
         self.history, self.calibration = History(), Calibration()
         self.best_weights: dict[str, Tensor] = {}
@@ -133,59 +159,76 @@ class Trainer:
         self,
         minutes: float | None = None,
         name: str = "training",
-        progress: bool = True,
+        progress: bool | Callable[[Status], None] = True,
     ) -> "Trainer":
         """Train to the end, to the time limit or to Ctrl-C; the model is left with its best averaged weights."""
-        with deferred_interrupt() as interrupt:
-            for _ in self.steps(minutes, name, progress, interrupt):
-                pass
+        with deferred_interrupt() as interrupts:
+            self._begin()
+            with closing(Progress(name, bool(progress))) as shown:
+                self._train(
+                    minutes, progress if callable(progress) else shown, interrupts
+                )
+            if self.finished or not interrupts:
+                self._end()
+            elif self.run:
+                logging.getLogger("qa_lessons").warning(
+                    f"Stopped at step {self.history.steps:,} of {self.total_steps:,}. "
+                    f"The work is saved in {self.run.folder}: run the same command again to go on."
+                )
         return self
 
-    def steps(
+    def _train(
         self,
         minutes: float | None,
-        name: str,
-        progress: bool,
-        interrupt: threading.Event,
-    ) -> Iterator[None]:
-        """The loop itself. It yields after each step, so that several runs can take turns."""
-        self._begin()
-        take_step = accelerated(self.step, self.total_steps - self.history.steps)
+        show: Callable[[Status], None],
+        interrupts: list[int],
+    ) -> None:
         history, config = self.history, self.config
+        take_step = accelerated(self.step, self.total_steps - history.steps)
         every = max(
             1, min(self.epoch_steps, config.evaluate_every // config.batch_size)
         )
-        shown = Progress(name, self.total_steps, history.steps, progress)
+        on_cpu = self.device.type == "cpu"
+        conditions = {
+            "commit": current_commit(),
+            "device": device_name(self.device),
+            "threads": torch.get_num_threads() if on_cpu else None,
+        }
+        # A GPU spends its first hundreds of steps on recording graphs.
+        pace = Pace(20 if on_cpu else 400)
+        # An evaluation has no backward pass, so a token costs about a third as much.
+        dev_tokens = _tokens(*self.dev.plan(config.batch_size)) / 3
+        step_tokens = self.epoch_tokens / self.epoch_steps + dev_tokens / every
         began = saved = time.monotonic()
         earlier = history.seconds
-        with shown.bar:
-            for slot in self._slots():
-                history.steps += 1
-                history.questions += len(slot.rows)
-                self.step.set_rate(
-                    rate_factor(config.optimizer, history.steps, self.total_steps)
+        for slot in self._slots():
+            before = time.monotonic()
+            history.count(slot, conditions)
+            self.step.set_rate(
+                rate_factor(config.optimizer, history.steps, self.total_steps)
+            )
+            take_step(slot)
+            if history.steps % STEPS_BETWEEN_CHECKS == 0:
+                self._check_finite()
+            now = time.monotonic()
+            pace.add(now - before, _tokens(slot))
+            history.seconds = earlier + now - began
+            if due := history.steps % every == 0 or self.finished:
+                self._evaluate()
+            left = pace.seconds_for(step_tokens * (self.total_steps - history.steps))
+            show(
+                Status(
+                    history.steps, self.total_steps, left, history.curves if due else ()
                 )
-                take_step(slot)
-                shown.bar.update()
-                now = time.monotonic()
-                history.seconds = earlier + now - began
-                due = history.steps % every == 0 or self.finished
-                stopping = interrupt.is_set() or (
-                    minutes is not None and now - began >= 60 * minutes
-                )
-                if due:
-                    self._evaluate()
-                    shown.evaluated(history.curves)
-                if due or stopping or now - saved >= CHECKPOINT_SECONDS:
-                    self._save_checkpoint()
-                    saved = time.monotonic()
-                elif history.steps % STEPS_BETWEEN_CHECKS == 0:
-                    self._check_finite()
-                if stopping:
-                    break
-                yield
-        del take_step  # Frees the memory of its CUDA graphs.
-        self._end(interrupt.is_set())
+            )
+            stopping = bool(interrupts) or (
+                minutes is not None and now - began >= 60 * minutes
+            )
+            if due or stopping or now - saved >= CHECKPOINT_SECONDS:
+                self._save_checkpoint()
+                saved = time.monotonic()
+            if stopping:
+                break
 
     def _slots(self) -> Iterator[Slot]:
         first, done = divmod(self.history.steps, self.epoch_steps)
@@ -202,6 +245,11 @@ class Trainer:
             restore_step(self.step, state)
             self.history, self.best_weights = History(**history), section("best", state)
             self.best_guesses = None
+            if not self.history.stretches and self.run.exists:
+                self.history.stretches = [
+                    first | {"steps": self.history.steps}
+                    for first in stretches(self.run.record())[:1]
+                ]
         elif self.history.steps:
             raise InputError(
                 "This trainer has already run: make a new one, with a `run` if it is to resume."
@@ -271,6 +319,7 @@ class Trainer:
                 "epochs": history.steps / self.epoch_steps,
                 "minutes": history.seconds / 60,
                 "device": device_name(self.device),
+                "stretches": history.stretches,
                 "weights": sum(weight.numel() for weight in self.step.weights),
                 "skipped": self.skipped,
             }
@@ -285,9 +334,7 @@ class Trainer:
             save_tensors(self.run.checkpoint, state, asdict(self.history))
             self._record()
 
-    def _end(self, interrupted: bool) -> None:
-        if interrupted and not self.finished:
-            return
+    def _end(self) -> None:
         curves = self.history.curves
         if not curves or curves[-1]["step"] < self.history.steps:
             # After the checkpoint, so that stopping early leaves no trace in the resumed run.
