@@ -6,10 +6,14 @@
 __all__ = ['has_facts', 'score_hotpot']
 
 # %% ../nbs/reference/hotpot.ipynb #ed08d5c0
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from statistics import fmean
+from typing import Any
 
+from .data.files import as_examples
+from .data.formats.predictions import as_answers
 from .data.squad import Example
+from .errors import InputError
 from qa_lessons.metrics import (
     check_scorable,
     harmonic_mean,
@@ -41,12 +45,18 @@ def _answer_marks(prediction: str, answer: str) -> _Marks:
 
 
 def score_hotpot(
-    examples: Sequence[Example],
-    answers: Mapping[str, str],
+    examples: Any,
+    answers: Any,
     facts: Mapping[str, Iterable[tuple[str, int]]],
 ) -> dict[str, float]:
     """HotpotQA's twelve official figures, as percentages."""
+    examples = as_examples(examples)
+    answers = as_answers(answers, examples)
     check_scorable(examples, answers)
+    if not has_facts(examples):
+        raise InputError(
+            'The data names no supporting facts to score against: add them, or score the predictions\' "answer" part alone.'
+        )
     check_scorable(examples, facts, "list of supporting facts")
     rows = []
     for example in examples:

@@ -9,9 +9,12 @@ __all__ = ['normalize', 'precision_recall', 'harmonic_mean', 'exact_match', 'f1'
 import re
 import string
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from statistics import fmean
+from typing import Any
 
+from .data.files import as_examples
+from .data.formats.predictions import as_answers
 from .data.squad import Example
 from .errors import InputError, some_of
 
@@ -71,7 +74,7 @@ def check_scorable(
         raise InputError("There are no questions to score: give at least one.")
     if names := [example.id for example in examples if not example.labelled]:
         raise InputError(
-            f"The data gives no right answer for {some_of(names)}: add the answers, or score a file that has them."
+            f"The data gives no right answer for {some_of(names)}: add the answers, mark questions that have none with is_impossible, or score a file that has its labels."
         )
     if names := [example.id for example in examples if example.id not in predicted]:
         raise InputError(
@@ -79,10 +82,10 @@ def check_scorable(
         )
 
 
-def score(
-    examples: Sequence[Example], predictions: Mapping[str, str]
-) -> dict[str, float]:
+def score(examples: Any, predictions: Any) -> dict[str, float]:
     """SQuAD's official figures and AvNA, as percentages; an empty prediction means no answer."""
+    examples = as_examples(examples)
+    predictions = as_answers(predictions, examples)
     check_scorable(examples, predictions)
     groups: dict[str, list[tuple[float, float]]] = {"": [], "HasAns_": [], "NoAns_": []}
     for example in examples:

@@ -6,17 +6,19 @@
 __all__ = ['open_run', 'Reader']
 
 # %% ../nbs/reference/reader.ipynb #ed08d5c0
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
 
 from . import errors
-from .answers import Answer, Evidence
+from .answers import Answer, Evidence, answers_frame
 from .data.batches import WINDOW, Batcher
+from .data.files import as_examples
+from .data.formats.frames import filled_rows, is_frame
 from .data.prepared import KINDS, prepare
 from .data.squad import Example
 from .data.text import check_lengths
@@ -28,6 +30,9 @@ from .models.ensemble import Ensemble
 from .recipes import restore_recipe
 from .training.evaluation import Calibration, named_facts
 from .training.runs import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # %% ../nbs/reference/reader.ipynb #8840e39d
 def open_run(run: str | Path | None = None) -> Run:
@@ -100,19 +105,28 @@ class Reader:
         evidence_threshold: float = FACT_THRESHOLD,
     ) -> list[Answer]:
         """`ask` for many (question, passage) pairs, in batches."""
-        examples = [
-            Example(str(n), question, passage, labelled=False)
+        rows = [
+            {"id": str(n), "question": question, "context": passage}
             for n, (question, passage) in enumerate(pairs)
         ]
+        # Text stays exactly as given. Anything else, such as NaN, is read as a cell would be.
+        if all(isinstance(value, str) for row in rows for value in row.values()):
+            examples = [
+                Example(row["id"], row["question"], row["context"]) for row in rows
+            ]
+        else:
+            examples = as_examples(rows)
         return self.answer(examples, threshold, evidence_threshold)
 
     def answer(
         self,
-        examples: Sequence[Example],
+        examples: Any,
         threshold: float | None = None,
         evidence_threshold: float = FACT_THRESHOLD,
     ) -> list[Answer]:
-        """`ask` for examples, using their own sentences where they have them."""
+        """`ask` for examples, a DataFrame, a `Dataset` or dicts, using their own sentences where they have them."""
+        # Labels play no part in answering, so they need not be aligned.
+        examples = [replace(e, answers=(), plausible=()) for e in as_examples(examples)]
         threshold = self.threshold if threshold is None else threshold
         if not (0 <= threshold <= 1 and 0 <= evidence_threshold <= 1):
             raise errors.InputError(
@@ -162,10 +176,21 @@ class Reader:
             )
         return answers
 
-    def predict(
-        self, examples: Sequence[Example], threshold: float | None = None
-    ) -> dict[str, Any]:
+    def answer_frame(self, data: Any, threshold: float | None = None) -> "pd.DataFrame":
+        """`answer` as a DataFrame with a row for each question; a DataFrame's index is kept."""
+        examples = as_examples(data)
+        frame = answers_frame(
+            [e.id for e in examples], self.answer(examples, threshold)
+        )
+        # A labelling tool's rows for one question are merged, and then have no one index.
+        if is_frame(data) and len(index := filled_rows(data).index) == len(frame):
+            # An index called "id" would make the column of that name ambiguous.
+            frame.index = index.rename(None) if index.name in frame else index
+        return frame
+
+    def predict(self, examples: Any, threshold: float | None = None) -> dict[str, Any]:
         """Official predictions: SQuAD's `{id: text}`, or HotpotQA's where the examples name their sentences."""
+        examples = as_examples(examples)
         hotpot = any(example.sentences for example in examples)
         # Every HotpotQA question has an answer.
         pairs = list(

@@ -6,6 +6,7 @@
 __all__ = ['KINDS', 'Prepared', 'prepare']
 
 # %% ../../nbs/reference/prepared.ipynb #9d026ba3
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from .squad import Example, Gold
 from .tokens import align, sentence_starts, tokenize
+from ..errors import some_of
 
 # %% ../../nbs/reference/prepared.ipynb #a321fe0d
 KINDS = ("span", "yes", "no")
@@ -51,11 +53,15 @@ class Prepared:
 # %% ../../nbs/reference/prepared.ipynb #015b4f5c
 def _token_span(
     golds: Sequence[Gold], starts: np.ndarray, ends: np.ndarray
-) -> tuple[int, int]:
+) -> tuple[tuple[int, int], bool]:
+    """The tokens of the first answer that has a place, and whether they cover more than it does."""
     for gold in golds:
         if gold.start is not None and gold.text.strip():
-            return align(starts, ends, gold.start, gold.start + len(gold.text))
-    return -1, -1
+            end = gold.start + len(gold.text)
+            first, last = align(starts, ends, gold.start, end)
+            wider = first <= last and (starts[first] < gold.start or ends[last] > end)
+            return (first, last), bool(wider)
+    return (-1, -1), False
 
 
 def _kind(example: Example) -> int:
@@ -95,14 +101,18 @@ def prepare(examples: Sequence[Example]) -> Prepared:
 
     answers, plausible, kinds, facts, trainable = [], [], [], [], []
     skipped: dict[str, list[str]] = {}
+    widened = []
     for example, passage in zip(examples, passage_of, strict=True):
         starts, ends, sentence_of = views[passage]
-        span, kind = _token_span(example.answers, starts, ends), _kind(example)
+        span, wider = _token_span(example.answers, starts, ends)
+        kind = _kind(example)
+        if wider and not kind:
+            widened.append(example.id)
         answers.append((-1, -1) if kind else span)
         plausible.append(
             answers[-1]
             if example.answers
-            else _token_span(example.plausible, starts, ends)
+            else _token_span(example.plausible, starts, ends)[0]
         )
         kinds.append(kind)
         if example.sentences:
@@ -121,6 +131,13 @@ def prepare(examples: Sequence[Example]) -> Prepared:
             skipped.setdefault(fault, []).append(example.id)
         trainable.append(not fault)
 
+    if widened:
+        logging.getLogger("qa_lessons").warning(
+            "Labels widened to whole tokens: %s of %s (%s).",
+            f"{len(widened):,}",
+            f"{len(examples):,}",
+            some_of(widened, 3),
+        )
     most = max(map(len, facts), default=0) or 1
     return Prepared(
         examples=list(examples),

@@ -68,7 +68,8 @@ class Lexicon:
         counts = np.array(
             [self.counts.get(word.lower(), 0) for word in words], np.float32
         )
-        return np.log(self.total / (counts + 1)) / 10
+        # NumPy 1 would widen the result to float64 for a large Python integer.
+        return np.log(np.float32(self.total) / (counts + 1)) / 10
 
     def stored(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """The arrays and the notes that `restore` needs."""
