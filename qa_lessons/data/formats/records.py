@@ -20,6 +20,7 @@ from qa_lessons.data.formats.labels import (
     answers_in,
     as_facts,
     detected_starts,
+    looks_like_a_date,
     may_mean_no_answer,
     means_no_answer,
     without_marker,
@@ -100,12 +101,17 @@ def _labelled(
         notes.discard(_LOST)
         return True
     if golds:
-        if not _placeholders(golds):
+        if _placeholders(golds):
+            notes.add(
+                'no label (a word such as "n/a" that is not in the passage; for no answer, leave it empty)'
+            )
+        elif all(gold.start is None and looks_like_a_date(gold.text) for gold in golds):
+            notes.add(
+                "no label (a date that is not in the passage, as a spreadsheet rewrites one; type it again as text)"
+            )
+        else:
             return True
         notes.discard(Placing.ABSENT.value)
-        notes.add(
-            'no label (a word such as "n/a" that is not in the passage; for no answer, leave it empty)'
-        )
     elif impossible is False:
         notes.add("no label (marked answerable, but no answer given)")
     elif "sentences" in fields and "answer" in fields:
