@@ -90,7 +90,10 @@ def python_rows(data: Any) -> Iterator[Placed]:
         ):
             yield f"row {label}", dict(zip(headings, map(plain, cells), strict=True))
         return
-    if hasattr(data, "to_pylist"):
+    if hasattr(data, "with_format") and not isinstance(data, Mapping):
+        # A `Dataset` may have been set to yield tensors or tables.
+        data = data.with_format(None)
+    elif hasattr(data, "to_pylist"):
         data = data.to_pylist()
     elif isinstance(data, Mapping):
         if data and all(hasattr(split, "column_names") for split in data.values()):
