@@ -13,6 +13,8 @@ lessons = settings["lesson_requirements"].split()
 course = lessons + settings["course_requirements"].split()
 # Its interpreter checks the GPU kernels where there is no GPU.
 TRITON = "triton; sys_platform == 'linux'"
+# For the CPU kernels. A Python too new for it must not keep the package from installing.
+NUMBA = "numba>=0.61; sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.15'"
 
 
 class BuildWithRecords(build_py):
@@ -36,7 +38,7 @@ setup(
     python_requires=">=" + settings["min_python"],
     packages=find_packages(include=["qa_lessons*"]),
     package_data={"qa_lessons": ["py.typed", "shipped/*"]},
-    install_requires=settings["requirements"].split(),
+    install_requires=[*settings["requirements"].split(), NUMBA],
     extras_require={
         "lessons": lessons,
         "course": course,

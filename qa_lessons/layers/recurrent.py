@@ -143,6 +143,11 @@ class BiRNN(nn.Module):
             torch.cat([ahead, reverse_tokens(behind, mask)], dim=-1) * mask[..., None]
         )
 
+    def stacked_weights(self) -> list[Tensor]:
+        """The input's weights, the hidden state's, and their biases, each for both directions."""
+        both = zip(self.forwards.parameters(), self.backwards.parameters(), strict=True)
+        return [torch.stack(pair) for pair in both]
+
     def fused(
         self,
         states: Annotated[Tensor, "batch tokens width"],
@@ -150,15 +155,9 @@ class BiRNN(nn.Module):
         loops: ModuleType,
     ) -> Annotated[Tensor, "batch tokens 2*hidden"]:
         """Both directions at once through `loops`, in the precision of `states`."""
-        names = "weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0"
         # These calls are already in one precision, and autocast would inspect each of them.
         with torch.autocast(states.device.type, enabled=False):
-            reading, weight, added, recurrent = (
-                torch.stack(
-                    [getattr(self.forwards, name), getattr(self.backwards, name)]
-                )
-                for name in names
-            )
+            reading, weight, added, recurrent = self.stacked_weights()
             bias, size, dtype = None, self.forwards.hidden_size, states.dtype
             if self.cell == "gru":
                 # The reset gate multiplies the candidate's bias, so that one cannot be added early.
@@ -231,6 +230,9 @@ def _checked_kernels(
             return kernels
         reason = f"differs from PyTorch's layer by {error:.0%}"
     except Exception as failure:  # Compilers and drivers share no narrower type.
+        # Nothing is wrong with a card that has too little shared memory for this width.
+        if type(failure).__name__ == "OutOfResources":
+            return None
         reason = f"failed with {failure!r}"
     logging.getLogger(__name__).warning(
         "The %s kernel for %d units %s. PyTorch's layer will run in its place.",

@@ -6,7 +6,7 @@
 __all__ = ['BLOCKS', 'CompiledBlocks']
 
 # %% ../../nbs/reference/compiled.ipynb #ed08d5c0
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
@@ -17,6 +17,7 @@ from torch import nn
 from ..layers.embedding import CharacterCNN, Highway
 from ..models.bidaf import AttentionFlow
 from ..models.qanet import Residual
+from .precision import lent
 
 # %% ../../nbs/reference/compiled.ipynb #9d3dc723
 BLOCKS = (Residual, AttentionFlow, CharacterCNN, Highway)
@@ -26,7 +27,7 @@ class CompiledBlocks:
     """Compiled twins of a model's blocks. Each is compiled when it is first called."""
 
     def __init__(self, model: nn.Module, **options: Any) -> None:
-        self.twins = {
+        self.twins: dict[nn.Module, Callable] = {
             block: torch.compile(block.forward, **options)
             for block in model.modules()
             if isinstance(block, BLOCKS)
@@ -41,11 +42,5 @@ class CompiledBlocks:
         shapes = import_module("torch.fx.experimental._config").patch(
             use_duck_shape=False
         )
-        with limit, shapes:
-            for block, twin in self.twins.items():
-                vars(block)["forward"] = twin
-            try:
-                yield
-            finally:
-                for block in self.twins:
-                    del vars(block)["forward"]
+        with limit, shapes, lent(self.twins):
+            yield

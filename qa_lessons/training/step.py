@@ -19,6 +19,7 @@ from ..decoding import LONGEST_ANSWER, Logits
 from ..devices import limit_kernel_caches, training_dtype
 from .accumulation import forward_passes, pass_tokens
 from .optimizers import OptimizerConfig, make_optimizers
+from .precision import mixed_precision
 
 # %% ../../nbs/07_training.ipynb #27586041
 def span_loss(logits: Logits, batch: Batch) -> Tensor:
@@ -111,9 +112,7 @@ class Step:
                     group["lr"] = rate * factor
 
     def forward(self, batch: Batch) -> Logits:
-        if self.dtype == torch.float32:
-            return self.model(batch)
-        with torch.autocast(self.device.type, self.dtype, cache_enabled=False):
+        with mixed_precision(self.model, self.dtype):
             return self.model(batch)
 
     def __call__(self, slot: Slot) -> None:
