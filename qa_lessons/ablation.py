@@ -55,6 +55,7 @@ def ablate(
     seed: int = 0,
     progress: bool = True,
     processes: int | None = None,
+    force: bool = False,
 ) -> list[Run]:
     """Train or resume every variant in `out`."""
     recipes = list(variants(base).values())
@@ -66,6 +67,7 @@ def ablate(
         seed,
         progress=progress,
         processes=processes,
+        force=force,
     )
 
 # %% ../nbs/reference/ablation.ipynb #54f58f18

@@ -11,6 +11,7 @@ import io
 import json
 import logging
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -73,6 +74,13 @@ _Budget = Annotated[
 ]
 _Override = Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")]
 _Seed = Annotated[int, typer.Option(min=0)]
+_Force = Annotated[
+    bool,
+    typer.Option(
+        "--force",
+        help="Replace what is there, even if it is not this command's earlier output.",
+    ),
+]
 _Processes = Annotated[
     int | None,
     typer.Option(
@@ -127,31 +135,51 @@ def ask(
         _say(f"  evidence ({sentence.probability:.0%}): {sentence.text}")
 
 # %% ../nbs/reference/cli.ipynb #7b75a063
+def _check_not_input(output: Path, inputs: list[str | None], force: bool) -> None:
+    from qa_lessons.storage import check_replaceable, is_among
+
+    if is_among(output, inputs):
+        check_replaceable(output, lambda: "is this command's input", force)
+
+
+def _not_predictions(path: Path, ids: set[str]) -> str:
+    from qa_lessons.data.files import read_predictions
+
+    with suppress(InputError):
+        if (earlier := read_predictions(path).answers) and earlier.keys() <= ids:
+            return ""
+    return "does not hold predictions for these questions"
+
+
 @app.command()
 def predict(
     data: _Questions,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="Where to write the predictions.")
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            help="Where to write the predictions: a .json or .csv file.",
+        ),
     ],
     model: _Model = None,
     threshold: _Threshold = None,
+    force: _Force = False,
 ) -> None:
-    """Answer every question in a file, and write the official predictions JSON."""
+    """Answer every question in a file, and write the predictions in the official JSON or as CSV."""
     from qa_lessons.data.downloads import load_examples
-    from qa_lessons.data.files import read_predictions
-    from qa_lessons.storage import write_json
+    from qa_lessons.data.files import check_predictions_name, write_predictions
+    from qa_lessons.storage import check_replaceable
 
+    output = output.expanduser()
+    _check_not_input(output, [data], force)
     examples = load_examples(data)
-    if output.exists() and output.stat().st_size:
-        try:
-            read_predictions(output)
-        except InputError:
-            raise InputError(
-                f"{output} exists and does not hold predictions: choose another name with -o."
-            ) from None
+    check_predictions_name(output, any(example.sentences for example in examples))
+    ids = {example.id for example in examples}
+    check_replaceable(output, lambda: _not_predictions(output, ids), force)
     from qa_lessons.reader import Reader
 
-    write_json(output, Reader.load(model).predict(examples, threshold))
+    write_predictions(output, Reader.load(model).predict(examples, threshold))
     print(f"Wrote {len(examples):,} predictions to {output}.", file=sys.stderr)
 
 
@@ -229,18 +257,20 @@ def prepare(
             help="Also write a .npz that `train --data` opens without spaCy.",
         ),
     ] = None,
+    force: _Force = False,
 ) -> None:
     """Download SQuAD 2.0, or read other data, and tokenise it once."""
-    from qa_lessons.data.corpus import load_corpus, save_corpus
+    from qa_lessons.data.corpus import check_corpus_output, load_corpus, save_corpus
     from qa_lessons.data.vectors import DEFAULT_VECTORS
 
-    if output and output.suffix != ".npz":
-        raise InputError(
-            f"Prepared data is a .npz file: give -o a name such as {output.stem}.npz."
-        )
+    if output:
+        _check_not_input(output.expanduser(), [data, dev, vectors], force)
+    # A prepared file keeps its data's name inside, and `save_corpus` checks that.
+    if output and not str(data).endswith(".npz"):
+        check_corpus_output(output.expanduser(), Path(data or "squad").name, force)
     corpus = load_corpus(data or "squad", dev, vectors or DEFAULT_VECTORS)
     if output:
-        save_corpus(corpus, output)
+        save_corpus(corpus, output, force)
     for part, split in [
         ("train", corpus.train),
         ("dev", corpus.dev),
@@ -277,6 +307,7 @@ def train(
     ] = False,
     seed: _Seed = 0,
     processes: _Processes = None,
+    force: _Force = False,
 ) -> None:
     """Train recipes on SQuAD 2.0 or other data, or resume them."""
     from qa_lessons.recipes import find_recipe
@@ -289,7 +320,7 @@ def train(
     chosen = [recipe.but(**changes) for recipe in chosen]
     workers.keep_freed_memory()
     for run in launch.train_all(
-        chosen, corpus, out, minutes, seed, processes=processes
+        chosen, corpus, out, minutes, seed, processes=processes, force=force
     ):
         _say(launch.describe(run))
 
@@ -308,6 +339,7 @@ def ablate(
     batch_size: _Override = None,
     seed: _Seed = 0,
     processes: _Processes = None,
+    force: _Force = False,
 ) -> None:
     """Train `best` seven times, changing one ingredient each time, and compare the runs."""
     from qa_lessons import ablation
@@ -319,7 +351,9 @@ def ablate(
     corpus = _corpus(sizing, data, dev, vectors)
     base = sizing.size(RECIPES["best"]).but(**_changes(corpus, epochs, batch_size))
     workers.keep_freed_memory()
-    control, *_ = ablation.ablate(base, corpus, out, minutes, seed, processes=processes)
+    control, *_ = ablation.ablate(
+        base, corpus, out, minutes, seed, processes=processes, force=force
+    )
     saw = read_record(control.folder)["saw"]
     print(
         ablation.ablation_text(ablation.ablation_table(out, saw, corpus.dev.examples))
@@ -336,13 +370,14 @@ def combine(
     out: Annotated[
         Path, typer.Option(help="The ensemble goes to OUT/FIRST+SECOND.")
     ] = Path("runs"),
+    force: _Force = False,
 ) -> None:
     """Make an ensemble of runs. Give the data options that trained them."""
     from qa_lessons import combining
     from qa_lessons.intervals import Interval
 
     corpus = _corpus(_sizing(budget, data), data, dev, vectors)
-    combined = combining.combine(runs, corpus, out)
+    combined = combining.combine(runs, corpus, out, force)
     stored = combined.record()
     _say(
         f"{combined.folder} on {stored['data']}: dev F1 {stored['best']['dev_f1']:.2f}, "
@@ -361,15 +396,14 @@ def fine_tune(
     epochs: Annotated[int, typer.Option(min=1)] = 3,
     minutes: _Minutes = None,
     seed: _Seed = 0,
+    force: _Force = False,
 ) -> None:
     """Go on training a model on your own questions."""
-    from qa_lessons.training import finetune, launch
+    from qa_lessons.training import finetune, launch, workers
 
-    _say(
-        launch.describe(
-            finetune.fine_tune(data, out, model, dev, epochs, minutes, seed)
-        )
-    )
+    workers.keep_freed_memory()
+    run = finetune.fine_tune(data, out, model, dev, epochs, minutes, seed, force=force)
+    _say(launch.describe(run))
 
 # %% ../nbs/reference/cli.ipynb #ccbef758
 @app.command()
@@ -391,12 +425,13 @@ def record(
     runs: Annotated[
         list[Path], typer.Argument(help="Folders of runs on all of SQuAD 2.0.")
     ],
+    force: _Force = False,
 ) -> None:
     """Copy runs, without their weights, to the records that tables and lessons draw."""
     from qa_lessons import results
 
     for run in runs:
-        _say(f"Recorded {run} in {results.record(run)}.")
+        _say(f"Recorded {run} in {results.record(run, force=force)}.")
 
 # %% ../nbs/reference/cli.ipynb #6e077647
 @app.command()

@@ -19,11 +19,12 @@ from .intervals import Interval, paired_interval
 from .markdown import figure, markdown_table, plain
 from .marks import mark, rescore
 from .models.ensemble import Ensemble
-from .reader import Reader, open_run
+from .reader import Reader
 from .recipes import ENSEMBLE, restore_recipe
 from .results import SQUAD, epochs_text, read_record, records_folder
+from .storage import check_replaceable
 from .training.evaluation import calibrate, evaluate
-from .training.runs import Run, run_name
+from .training.runs import Run, open_run, run_name
 
 # %% ../nbs/reference/combining.ipynb #2b2fe2da
 def _member(run: Run, corpus: Corpus) -> dict[str, Any]:
@@ -46,7 +47,10 @@ def _member(run: Run, corpus: Corpus) -> dict[str, Any]:
 
 
 def combine(
-    folders: Sequence[str | Path], corpus: Corpus, out: str | Path = "runs"
+    folders: Sequence[str | Path],
+    corpus: Corpus,
+    out: str | Path = "runs",
+    force: bool = False,
 ) -> Run:
     """Store the ensemble of runs on `corpus` in `out`, under their names joined by `+`."""
     runs = [open_run(folder) for folder in folders]
@@ -59,13 +63,13 @@ def combine(
     combined = Run(Path(out).expanduser() / name)
     if combined.exists and combined.record().get("members") == members:
         return combined
-    if any(combined.folder.glob("[!.]*")):
-        raise InputError(
-            f"{combined.folder} holds something other than this ensemble: choose another folder with --out, or delete that one."
-        )
+    check_replaceable(
+        combined.folder, lambda: "holds something other than this ensemble", force
+    )
 
-    readers, device = [Reader.load(run.folder) for run in runs], best_device()
+    readers = [Reader.load(run.folder) for run in runs]
     model, window = Ensemble([r.model for r in readers]), max(r.window for r in readers)
+    model.to(device := best_device(model))
     longest = max(reader.longest_answer for reader in readers)
     finished = all(member["finished"] for member in members)
     splits = {"dev": corpus.dev} | (
@@ -90,6 +94,7 @@ def combine(
         "best": {f"dev_{key}": value for key, value in scores.items()},
         "gain": paired_interval(alone, together.f1, together.passage)._asdict(),
     }
+    combined.clear()
     combined.save_lexicon(corpus.lexicon)
     combined.save_weights(model.state_dict(), calibrate(examples, guesses))
     for part, (guesses, _) in scored.items():

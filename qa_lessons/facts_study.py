@@ -16,6 +16,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import groupby, product
@@ -42,7 +43,7 @@ from .metrics import normalize
 from .reader import Reader
 from .recipes import Recipe, restore_recipe
 from .results import records_folder
-from .storage import write_json
+from .storage import check_replaceable, write_json
 from .training import launch
 from .training.finetune import GENTLE, with_new_head
 from .training.optimizers import OptimizerConfig
@@ -65,12 +66,28 @@ def _record_path(name: str, folder: Path | None) -> Path:
     return (folder or records_folder() / "facts") / f"{name}.json"
 
 
-def save_figures(name: str, figures: Any, folder: Path | None = None) -> None:
+def _other_figures(path: Path, figures: Any) -> str:
+    """Earlier figures of a part have the same names at the top, or in their first row."""
+    with suppress(ValueError, TypeError, IndexError):
+        old, new = (
+            f[0] if isinstance(f, list) else f
+            for f in (json.loads(path.read_bytes()), figures)
+        )
+        if set(old) == set(new):
+            return ""
+    return "holds something other than these figures"
+
+
+def save_figures(
+    name: str, figures: Any, folder: Path | None = None, force: bool = False
+) -> None:
     """Keep one part's figures with the package's records, or in `folder`."""
     rounded = json.loads(
         json.dumps(figures), parse_float=lambda text: round(float(text), 4)
     )
-    write_json(_record_path(name, folder), rounded)
+    path = _record_path(name, folder)
+    check_replaceable(path, partial(_other_figures, path, rounded), force)
+    write_json(path, rounded)
 
 
 def recorded_figures(name: str, folder: Path | None = None) -> Any:
@@ -355,9 +372,8 @@ def _dev_pass(run: Run, dev: Sequence[Example]) -> tuple[dict[str, str], Figures
 
     reader.model.register_forward_hook(note)
     device = next(reader.model.parameters()).device
-    guesses = guess(
-        reader.model, Batcher(prepare(dev), reader.lexicon, device, reader.window)
-    )
+    batcher = Batcher(prepare(dev), reader.lexicon, device, reader.window)
+    guesses = guess(reader.model, batcher, longest=reader.longest_answer)
     figures: Figures = {
         "windows": len(passages),
         "top_by_start": float(np.mean(hits["start"])),

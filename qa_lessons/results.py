@@ -249,36 +249,34 @@ def recorded(*recipe_names: str) -> "pd.DataFrame":
 _COPIED = ("curves.csv", "predictions-dev.npz", "predictions-test.npz")
 
 
-def _check_replaceable(target: Path, stored: Mapping[str, Any]) -> None:
+def _in_the_way(target: Path, stored: Mapping[str, Any]) -> str:
     from qa_lessons.marks import MARKS_FILE
 
     names = {path.name for path in target.glob("*") if not path.name.startswith(".")}
     if names - {"run.json", MARKS_FILE, *_COPIED}:
-        raise InputError(
-            f"{target} holds more than a record: record into another folder."
-        )
+        return "holds more than a record"
     old = read_record(target)
     # A killed run falls back to its checkpoint, so it may be shorter than its own record.
     identity = ("recipe", "seed", "checksums", "starting_weights", "commit")
     if not old or (
         not old["finished"] and all(old.get(key) == stored.get(key) for key in identity)
     ):
-        return
+        return ""
     if old["saw"] != stored["saw"] or old.get("epochs", 0) > stored["epochs"]:
-        raise InputError(
-            f"{target} records a longer run, or one on other data: delete it first if this run is to replace it."
-        )
+        return "records a longer run, or one on other data"
+    return ""
 
 
 def record(
     run_folder: str | Path,
     folder: str | Path | None = None,
     examples: "Sequence[Example] | None" = None,
+    force: bool = False,
 ) -> Path:
     """Copy a run without its weights to `folder/RECIPE`. A run that is not on SQuAD needs its dev `examples`."""
     from qa_lessons.data.downloads import load_examples
     from qa_lessons.marks import rescore
-    from qa_lessons.storage import write_bytes
+    from qa_lessons.storage import check_replaceable, write_bytes
     from qa_lessons.training.runs import Run, run_name, stretches
 
     source = Path(run_folder).expanduser()
@@ -289,14 +287,18 @@ def record(
         )
     if stored["saw"] != SQUAD and (folder is None or examples is None):
         raise InputError(
-            f"{source} was trained on {stored['saw']}, and the records are of SQuAD 2.0: train with --budget full."
+            f"{source} was trained on {stored['saw']}, and the records are of SQuAD 2.0: train on all of it, at the full budget."
         )
     if folder is None and records_folder().name == "records":
         raise InputError(
             "An installed package's records cannot change: record in a checkout, or name a folder."
         )
     target = Path(folder or records_folder()).expanduser() / run_name(stored)
-    _check_replaceable(target, stored)
+    if (target / "lexicon.npz").exists():
+        raise InputError(
+            f"{target} is a run, which is more than a record: record into another folder."
+        )
+    check_replaceable(target, lambda: _in_the_way(target, stored), force)
     files = {
         name: (source / name).read_bytes()
         for name in _COPIED
@@ -317,5 +319,7 @@ def record(
     for name, content in files.items():
         write_bytes(target / name, content)
     marks.save(target)
-    Run(target).save_record(stored | {"stretches": stretches(stored)})
+    if trained := stretches(stored):
+        stored["stretches"] = trained
+    Run(target).save_record(stored)
     return target

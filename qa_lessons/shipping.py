@@ -7,6 +7,7 @@ __all__ = ['SHIPPED_WORDS', 'LEVELS', 'SIZE_LIMIT', 'MODEL_FILES', 'general_lexi
 
 # %% ../nbs/reference/shipping.ipynb #c551ea2c
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from .errors import InputError
 from .inference import Guesses
 from .reader import Reader
 from .recipes import restore_recipe
-from .storage import write_bytes
+from .storage import check_replaceable, is_among, write_bytes
 from .training.evaluation import Calibration, calibrate, evaluate
 from .training.runs import Run
 
@@ -78,11 +79,13 @@ def ship(
     corpus: Corpus,
     lexicon: Lexicon | None = None,
     limit: int = SIZE_LIMIT,
+    force: bool = False,
 ) -> Run:
     """Pack `run` into a new folder, with the words of `lexicon`, then score and calibrate what was packed."""
     packed, record, own = Run(Path(folder).expanduser()), run.record(), run.lexicon()
-    if packed.folder.exists() and any(packed.folder.iterdir()):
-        raise InputError(f"{packed.folder} is not empty: pack into a new folder.")
+    if is_among(packed.folder, [run.folder]):
+        raise InputError(f"{run.folder} is the run itself: pack into a new folder.")
+    check_replaceable(packed.folder, lambda: "is not empty", force)
     lexicon = lexicon or own
     shared = [word for word in own.words[:1000] if word in lexicon.rows]
     if lexicon.size != own.size or not np.allclose(
@@ -99,13 +102,13 @@ def ship(
     source = {part: record.pop(part, None) for part in ("best", "test")}
     record |= {"recipe": asdict(recipe), "before_packing": source}
 
+    packed.clear()
     packed.save_lexicon(projected(replace(lexicon, counts=own.counts), projection))
     packed.save_weights(weights, Calibration())
     packed.save_record(record)
     size = sum((packed.folder / name).stat().st_size for name in MODEL_FILES)
     if size > limit:
-        for name in MODEL_FILES:
-            (packed.folder / name).unlink()
+        packed.clear()
         raise InputError(
             f"The packed model takes {size:,} bytes, and the limit is {limit:,}: give it fewer words."
         )
@@ -124,8 +127,17 @@ def ship(
     return packed
 
 # %% ../nbs/reference/shipping.ipynb #49ff7a07
-def publish(packed: Run, model_folder: Path, results_folder: Path) -> None:
+def _not_packed(folder: Path) -> str:
+    earlier = Run(folder).exists and "before_packing" in Run(folder).record()
+    return "" if earlier else "holds something other than a packed model"
+
+
+def publish(
+    packed: Run, model_folder: Path, results_folder: Path, force: bool = False
+) -> None:
     """Copy a packed run's model into the package, and its record and predictions beside the recorded runs."""
+    for folder in (model_folder, results_folder):
+        check_replaceable(folder, partial(_not_packed, folder), force)
     predictions = [path.name for path in packed.folder.glob("predictions-*.npz")]
     for folder, names in [
         (model_folder, MODEL_FILES),

@@ -66,10 +66,69 @@ def test_every_question_gets_a_prediction_that_score_accepts(command):
     assert scores["exact"] == scores["avna"] == 100 and scores["NoAns_total"] == 2
 
 
-def test_predict_never_overwrites_data(command, sample):
-    before = sample.read_bytes()
-    assert "does not hold predictions" in command("predict", sample, "-o", sample)[2]
-    assert sample.read_bytes() == before
+def write_questions(name, ids="ab"):
+    rows = [
+        {"id": id, "question": QUESTION, "context": PASSAGE, "answer": "1926"}
+        for id in ids
+    ]
+    Path(name).write_text(json.dumps(rows))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"name": "my-project", "version": 3},
+        {"theme": "dark"},
+        {"exact": 71.5, "f1": 74.2},
+        {"a": -7.25, "b": 3.5},
+        {"a": "1926", "another file's": "pine"},
+        {},
+    ],
+)
+def test_predict_replaces_no_other_file(command, content):
+    write_questions("mine.json")
+    Path("other.json").write_text(json.dumps(content))
+    status, _, message = command("predict", "mine.json", "-o", "other.json")
+    assert (
+        status == 1 and "does not hold predictions" in message and "--force" in message
+    )
+    assert json.loads(Path("other.json").read_text()) == content
+
+
+@pytest.mark.parametrize("name", ["out.json", "out.json.gz", "out.csv"])
+def test_predict_replaces_its_own_output_or_what_it_is_told_to(command, name):
+    Path(name).write_text("notes")
+    for ids, options in [("ab", ["--force"]), ("abc", [])]:
+        write_questions("mine.json", ids)
+        assert command("predict", "mine.json", "-o", name, *options)[0] == 0
+        scores = json.loads(command("score", "mine.json", name, "--json")[1])
+        assert (scores["exact"], scores["total"]) == (100, len(ids))
+
+
+def test_no_command_overwrites_its_input_or_other_data(command, sample):
+    Path("glove.txt").write_text("the 0.1 0.2\n")
+    write_questions("mine.json")
+    prepare = ["prepare", "--vectors", "glove.txt", "-o", "mine.npz", "--data"]
+    assert command(*prepare, sample)[0] == command(*prepare, sample)[0] == 0
+    before = sample.read_bytes(), Path("mine.npz").read_bytes()
+    assert "input" in command("predict", sample, "-o", sample.name)[2]
+    assert "input" in command(*prepare, "mine.npz")[2]
+    assert "other than mine.json" in command(*prepare, "mine.json")[2]
+    assert (sample.read_bytes(), Path("mine.npz").read_bytes()) == before
+    assert command(*prepare, "mine.json", "--force")[0] == 0
+
+
+def test_fine_tuning_says_what_it_did_with_uneven_passages(command):
+    names = "Ada Bram Cleo Dirk Elin Finn Gro Hugo Ines Joss".split()
+    long = " ".join(f"{name} rows boat {n}." for n, name in enumerate(names))
+    rows = [f"Who rows boat {n}?,{long},{name}" for n, name in enumerate(names)]
+    rows.insert(0, "Who sails?,Kari sails.,Kari")
+    Path("boats.csv").write_text("\n".join(["question,context,answer", *rows]))
+    status, output, _ = command("fine-tune", "boats.csv", "--epochs", 1)
+    assert status == 0 and "10 to train on, 1 held out" in output
+    assert all(part in output for part in ("before: EM", "after: EM", "Kept in"))
+    again = ["fine-tune", "boats.csv", "--epochs", 2]
+    assert "--force" in command(*again)[2] and command(*again, "--force")[0] == 0
 
 
 def test_every_recipe_trains_and_its_run_answers(command, sample):
@@ -112,7 +171,7 @@ def test_a_toy_is_trained_when_asked_for(command, monkeypatch):
     monkeypatch.setenv("QA_LESSONS_BUDGET", "toy")
     assert "on toy world" in command("train", "baseline", "--minutes", 0)[1]
     refusal = command("train", "baseline", "--seed", 1)[2]
-    assert "differs in its seed" in refusal and "with --out" in refusal
+    assert "differs in its seed" in refusal and "with --force" in refusal
 
 
 def test_prepared_data_trains(command, sample):
