@@ -8,6 +8,7 @@ __all__ = ['MARKERS', 'Stated', 'means_no_answer', 'may_mean_no_answer', 'looks_
 
 # %% ../../../nbs/reference/data/formats/labels.ipynb #0c7cdff8
 import re
+from datetime import date, timedelta
 from typing import Any
 
 from qa_lessons.data.formats.values import (
@@ -50,8 +51,11 @@ def may_mean_no_answer(text: str) -> bool:
     return bool(_DOUBTFUL.fullmatch(text.strip()[:40]))
 
 
-def looks_like_a_date(text: str) -> bool:
+def looks_like_a_date(text: str, passage: str) -> bool:
     """Whether this text has a form that a spreadsheet gives to whatever it takes for a date."""
+    if re.fullmatch("[0-9]{5}", text):
+        # A date that has lost its format shows as Excel's count of days.
+        return str((date(1899, 12, 30) + timedelta(int(text))).year) in passage
     return bool(_DATE.fullmatch(text))
 
 

@@ -105,7 +105,10 @@ def _labelled(
             notes.add(
                 'no label (a word such as "n/a" that is not in the passage; for no answer, leave it empty)'
             )
-        elif all(gold.start is None and looks_like_a_date(gold.text) for gold in golds):
+        elif all(
+            gold.start is None and looks_like_a_date(gold.text, fields["context"])
+            for gold in golds
+        ):
             notes.add(
                 "no label (a date that is not in the passage, as a spreadsheet rewrites one; type it again as text)"
             )
@@ -137,6 +140,7 @@ class Collector:
 
     def _passage(self, value: Any) -> str:
         """One string for all the questions about a passage."""
+        # A string is cleaned once, below, and not again for each of its questions.
         if type(value) is not str:
             value = as_text(value, "context")
         if value not in self.passages:
@@ -153,7 +157,7 @@ class Collector:
     def add(self, fields: dict[str, Any]) -> None:
         """Take one flat record."""
         question = as_text(fields["question"], "question")
-        passage = self._passage(fields["context"])
+        passage = fields["context"] = self._passage(fields["context"])
         check_lengths(question, passage)
         name, notes = self._id(fields, question, passage), set()
         if not question or not passage or question.isspace() or passage.isspace():

@@ -64,6 +64,7 @@ def _typed(cell: Any, results: Callable[[], Any]) -> str | InputError:
         if "%" in cell.number_format:
             return f"{100 * value:.15g}%"
         return str(value) if type(value) is int else f"{value:.15g}"
+    # A formula's result may be empty.
     text = "" if value is None else str(value)
     return unescape(text) if "_x" in text else text
 
