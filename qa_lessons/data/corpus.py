@@ -108,6 +108,10 @@ def build_corpus(
         for part, examples in [("train", train), ("dev", dev), ("test", test)]
         if examples
     }
+    if not train and len(dev) == 1:
+        raise InputError(
+            f"{name} has one labelled question, which is kept for dev, and so no question to learn from: give more questions."
+        )
     if "train" not in splits or not splits["train"].trainable.any():
         raise InputError(
             f"{name} has no question to learn from, besides any kept for dev: give more questions with answers that stand in their passages."
