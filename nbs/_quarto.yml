@@ -23,6 +23,6 @@ website:
       - section: Manual
         contents: "docs/*.md"
       - section: Reference
-        contents: "reference/*.ipynb"
+        contents: "reference/**/*.ipynb"
 
 metadata-files: [nbdev.yml]

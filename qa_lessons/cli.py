@@ -11,7 +11,6 @@ import io
 import json
 import logging
 import sys
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -142,15 +141,6 @@ def _check_not_input(output: Path, inputs: list[str | None], force: bool) -> Non
         check_replaceable(output, lambda: "is this command's input", force)
 
 
-def _not_predictions(path: Path, ids: set[str]) -> str:
-    from qa_lessons.data.files import read_predictions
-
-    with suppress(InputError):
-        if (earlier := read_predictions(path).answers) and earlier.keys() <= ids:
-            return ""
-    return "does not hold predictions for these questions"
-
-
 @app.command()
 def predict(
     data: _Questions,
@@ -169,17 +159,16 @@ def predict(
     """Answer every question in a file, and write the predictions in the official JSON or as CSV."""
     from qa_lessons.data.downloads import load_examples
     from qa_lessons.data.files import check_predictions_name, write_predictions
-    from qa_lessons.storage import check_replaceable
+    from qa_lessons.data.formats.predictions import check_predictions_output
 
     output = output.expanduser()
     _check_not_input(output, [data], force)
     examples = load_examples(data)
     check_predictions_name(output, any(example.sentences for example in examples))
-    ids = {example.id for example in examples}
-    check_replaceable(output, lambda: _not_predictions(output, ids), force)
+    check_predictions_output(output, [example.id for example in examples], force)
     from qa_lessons.reader import Reader
 
-    write_predictions(output, Reader.load(model).predict(examples, threshold))
+    write_predictions(output, Reader.load(model).predict(examples, threshold), force)
     print(f"Wrote {len(examples):,} predictions to {output}.", file=sys.stderr)
 
 

@@ -68,7 +68,10 @@ def combine(
     )
 
     readers = [Reader.load(run.folder) for run in runs]
-    model, window = Ensemble([r.model for r in readers]), max(r.window for r in readers)
+    model, window = (
+        Ensemble([r.model for r in readers]),
+        max(r.context_window for r in readers),
+    )
     model.to(device := best_device(model))
     longest = max(reader.longest_answer for reader in readers)
     finished = all(member["finished"] for member in members)

@@ -69,7 +69,7 @@ _PROJECTION = "embedding.projection.weight"
 
 def _scored(reader: Reader, split: Prepared) -> tuple[Guesses, dict[str, float]]:
     device = next(reader.model.parameters()).device
-    batcher = Batcher(split, reader.lexicon, device, reader.window)
+    batcher = Batcher(split, reader.lexicon, device, reader.context_window)
     return evaluate(reader.model, batcher, reader.longest_answer)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from qa_lessons import Reader
 from qa_lessons.data.sample import sample_examples, sample_json
 from qa_lessons.recipes import RECIPES
 
@@ -209,6 +210,8 @@ def test_hotpotqa_goes_through_train_predict_and_score(command):
     assert command("train", "sa-bidaf", *options)[0] == 0
     command("predict", "hotpot.json", "-o", "out.json", "--model", "runs/sa-bidaf")
     assert json.loads(Path("out.json").read_text())["sp"]["0"] == facts
+    reader = Reader.load("runs/sa-bidaf")
+    assert (reader.window, reader.context_window) == (400, 4096)
     assert (
         json.loads(command("score", "hotpot.json", "out.json", "--json")[1])["sp_f1"]
         == 100

@@ -78,5 +78,5 @@ def isolated(job: Callable[..., Figures], *arguments: Any) -> Figures:
             ).result()
         except BrokenProcessPool as error:
             raise InputError(
-                "A measurement's process ended early: free some memory or choose a smaller --budget, and in a script put the call under `if __name__ == '__main__':`."
+                "A measurement's process ended early: free some memory or choose a smaller `budget=`, and in a script put the call under `if __name__ == '__main__':`."
             ) from error

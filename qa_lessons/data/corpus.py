@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from .downloads import data_file, load_examples
+from .downloads import data_file, data_files, load_examples
 from .files import read_examples
 from .prepared import Prepared, prepare
 from .squad import Example, Gold, Sentence, halves
@@ -322,5 +322,5 @@ def load_corpus(
     if not named or dev is not None or not isinstance(vectors, str | Path):
         return build()
     return _cached(
-        build, [data_file(f"{data}-{part}") for part in ("train", "dev")], vectors, name
+        build, [*data_files(f"{data}-train"), *data_files(f"{data}-dev")], vectors, name
     )

@@ -158,7 +158,7 @@ def _spacy_vectors(name: str, wanted: set[str]) -> dict[str, np.ndarray]:
     tables = sorted(folder.glob("**/vocab/key2row"))
     if not tables:
         raise InputError(
-            f"There are no word vectors at {name!r}: run `python -m spacy download {DEFAULT_VECTORS}`, or give a GloVe text file with --vectors."
+            f"There are no word vectors at {name!r}: run `python -m spacy download {DEFAULT_VECTORS}`, or give a GloVe text file with `vectors=`."
         )
     from spacy.strings import get_string_id
     from spacy.vectors import Vectors
@@ -185,7 +185,7 @@ def load_vectors(source: str | Path, words: Iterable[str]) -> Lexicon:
     )
     if not found:
         raise InputError(
-            f"{source} has a vector for none of the words: give English word vectors with --vectors."
+            f"{source} has a vector for none of the words: give English word vectors with `vectors=`."
         )
     known = sorted(found)
     return Lexicon.from_vectors(known, np.stack([found[word] for word in known]))

@@ -8,16 +8,17 @@ __all__ = ['LANES', 'FLOATS', 'WORDS', 'HALVES', 'Lanes', 'spread', 'maximum', '
            'survives', 'kernel', 'padded', 'scratch']
 
 # %% ../../../nbs/reference/layers/kernels/lanes.ipynb #cc3ca263
+import logging
 import operator
 from collections.abc import Callable
-from functools import lru_cache, wraps
+from functools import cache, lru_cache, wraps
 from typing import Any
 
 import numpy as np
 import torch
 from llvmlite import ir
 from numba import config, njit, set_num_threads, types
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic, models, overload, register_model
 from torch import Tensor
 
@@ -289,6 +290,21 @@ def _use_threads(count: int) -> None:
     torch.set_num_threads(count)
 
 
+@cache
+def _announce() -> None:
+    logging.getLogger("qa_lessons").warning(
+        "Compiling the CPU kernels takes up to half a minute, this first time only."
+    )
+
+
+class _Compiling(event.Listener):
+    def on_start(self, _: Any) -> None:
+        _announce()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
 def kernel(loops: Callable[..., None]) -> Callable[..., None]:
     """Compile loops on their first call, keep them on disk, and let them take tensors."""
     others = "comprehension reduction inplace_binop setitem numpy stencil fusion"
@@ -303,7 +319,8 @@ def kernel(loops: Callable[..., None]) -> Callable[..., None]:
     @wraps(loops)
     def run(*values: Any) -> None:
         _use_threads(torch.get_num_threads())
-        compiled(*map(_array, values))
+        with event.install_listener("numba:compile", _Compiling()):
+            compiled(*map(_array, values))
 
     return run
 
