@@ -10,7 +10,7 @@ __all__ = ['Answer', 'Reader']
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qa_lessons.answers import Answer
+    from qa_lessons.inference.answers import Answer
     from qa_lessons.reader import Reader
 
 # %% ../nbs/reference/package.ipynb #a20ec1e9

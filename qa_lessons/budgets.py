@@ -7,15 +7,13 @@ __all__ = ['TOY_VECTOR_SIZE', 'BUDGETS', 'Budget', 'current_budget']
 
 # %% ../nbs/reference/budgets.ipynb #ac7860c4
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .data.corpus import Corpus, load_corpus
 from .data.toy import World, toy_corpus
 from .errors import InputError
-from .models import BiDAFConfig, QANetConfig
-from .models.hybrid import HybridConfig
-from .recipes import Recipe
 from .training.optimizers import OptimizerConfig
+from .training.recipe import Recipe
 
 # %% ../nbs/reference/budgets.ipynb #c0f7ef69
 TOY_VECTOR_SIZE = 32
@@ -43,32 +41,13 @@ class Budget:
         """The recipe with the same parts, shrunk to this budget."""
         if not self.width:
             return recipe
-        model = recipe.model
-        embedding = replace(
-            model.embedding,
-            character_size=self.width // 4,
-            filters=self.width,
-            character_dropout=0.0,
-        )
         optimizer = OptimizerConfig(
             "muon", 0.02, (0.9, 0.98), warmup_steps=20, decay=True
         )
-        small = recipe.but(
-            embedding=embedding,
-            dropout=self.dropout,
-            optimizer=optimizer,
-            epochs=self.epochs,
-            batch_size=32,
-        )
-        if isinstance(model, BiDAFConfig):
-            return small.but(hidden_size=self.width // 2, modelling_layers=1)
-        if isinstance(model, QANetConfig):
-            small = small.but(
-                model_blocks=1, encoder_convolutions=1, layer_dropout=self.dropout
-            )
-        if isinstance(model, HybridConfig):
-            small = small.but(blocks=1, layer_dropout=self.dropout)
-        return small.but(width=self.width, heads=min(model.heads, 2))
+        # A config of your own that has no way to shrink stays as it is.
+        if hasattr(recipe.model, "shrunk"):
+            recipe = recipe.but(model=recipe.model.shrunk(self.width, self.dropout))
+        return recipe.but(optimizer=optimizer, epochs=self.epochs, batch_size=32)
 
 
 BUDGETS = {

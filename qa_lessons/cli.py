@@ -7,13 +7,14 @@ __all__ = ['app', 'ask', 'predict', 'score', 'prepare', 'train', 'ablate', 'comb
            'main']
 
 # %% ../nbs/reference/cli.ipynb #61b19fed
+import ast
 import io
 import json
 import logging
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,6 +23,7 @@ from .errors import InputError, some_of, with_options
 if TYPE_CHECKING:
     from qa_lessons.budgets import Budget
     from qa_lessons.data.corpus import Corpus, Vectors
+    from qa_lessons.training.recipe import Recipe
 
 # %% ../nbs/reference/cli.ipynb #4dd204ab
 app = typer.Typer(
@@ -72,6 +74,14 @@ _Budget = Annotated[
     ),
 ]
 _Override = Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")]
+_Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="Change any setting of the recipe, such as dropout=0.1. Repeat it for more.",
+    ),
+]
 _Seed = Annotated[int, typer.Option(min=0)]
 _Force = Annotated[
     bool,
@@ -175,7 +185,7 @@ def predict(
 @app.command()
 def score(data: _Questions, predictions: Path, as_json: _Json = False) -> None:
     """Score predictions as the official SQuAD 2.0 or HotpotQA scorer does."""
-    from qa_lessons import hotpot, metrics
+    from qa_lessons import metrics
     from qa_lessons.data.downloads import load_examples
     from qa_lessons.data.files import read_predictions
 
@@ -183,7 +193,7 @@ def score(data: _Questions, predictions: Path, as_json: _Json = False) -> None:
     scores = (
         metrics.score(examples, answers)
         if facts is None
-        else hotpot.score_hotpot(examples, answers, facts)
+        else metrics.score_hotpot(examples, answers, facts)
     )
     print(
         json.dumps(scores)
@@ -200,15 +210,39 @@ def _sizing(budget: str | None, data: str | None) -> "Budget":
     return current_budget(budget or ("full" if data else None), default="full")
 
 
-def _changes(
-    corpus: "Corpus", epochs: int | None, batch_size: int | None, evidence: bool = False
-) -> dict[str, int]:
-    """The settings that the options, or data with supporting facts, put in place of a recipe's."""
-    from qa_lessons.hotpot import has_facts
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(
+            f"Give a setting as NAME=VALUE, such as dropout=0.1, not {text!r}."
+        )
+    name = name.replace("-", "_")
+    try:
+        return name, ast.literal_eval(
+            {"true": "True", "false": "False"}.get(value, value)
+        )
+    except (ValueError, SyntaxError):
+        return name, value
 
-    evidence = evidence or has_facts(corpus.dev.examples)
-    given = {"epochs": epochs, "batch_size": batch_size, "evidence": evidence}
-    return {name: value for name, value in given.items() if value}
+
+def _changed(
+    recipe: "Recipe", settings: list[str] | None, **options: int | None
+) -> "Recipe":
+    """The recipe with the settings of `--set`, and of those other options that were given."""
+    from qa_lessons.training.run_format import run_name
+
+    changes = dict(map(_setting, settings or []))
+    recipe = recipe.but(
+        **changes | {name: value for name, value in options.items() if value}
+    )
+    run_name({"recipe": recipe.stored()})
+    try:
+        recipe.build()
+    except (ValueError, KeyError, RuntimeError) as error:
+        raise InputError(
+            f"These settings give no model of {recipe.name}: {error}"
+        ) from None
+    return recipe
 
 
 def _corpus(
@@ -287,6 +321,7 @@ def train(
     minutes: _Minutes = None,
     epochs: _Override = None,
     batch_size: _Override = None,
+    settings: _Settings = None,
     evidence: Annotated[
         bool,
         typer.Option(
@@ -299,14 +334,19 @@ def train(
     force: _Force = False,
 ) -> None:
     """Train recipes on SQuAD 2.0 or other data, or resume them."""
+    from qa_lessons.metrics.hotpot import has_facts
     from qa_lessons.recipes import find_recipe
     from qa_lessons.training import launch, workers
 
     sizing = _sizing(budget, data)
-    chosen = [sizing.size(find_recipe(name)) for name in recipes]
+    options = {"epochs": epochs, "batch_size": batch_size, "evidence": evidence}
+    chosen = [
+        _changed(sizing.size(find_recipe(name)), settings, **options)
+        for name in recipes
+    ]
     corpus = _corpus(sizing, data, dev, vectors)
-    changes = _changes(corpus, epochs, batch_size, evidence)
-    chosen = [recipe.but(**changes) for recipe in chosen]
+    if has_facts(corpus.dev.examples):
+        chosen = [recipe.but(evidence=True) for recipe in chosen]
     workers.keep_freed_memory()
     for run in launch.train_all(
         chosen, corpus, out, minutes, seed, processes=processes, force=force
@@ -326,19 +366,24 @@ def ablate(
     minutes: _Minutes = None,
     epochs: _Override = None,
     batch_size: _Override = None,
+    settings: _Settings = None,
     seed: _Seed = 0,
     processes: _Processes = None,
     force: _Force = False,
 ) -> None:
     """Train `best` seven times, changing one ingredient each time, and compare the runs."""
-    from qa_lessons import ablation
+    from qa_lessons.metrics.hotpot import has_facts
     from qa_lessons.recipes import RECIPES
-    from qa_lessons.results import read_record
+    from qa_lessons.results import ablation
+    from qa_lessons.results.records import read_record
     from qa_lessons.training import workers
 
     sizing = _sizing(budget, data)
+    base = _changed(
+        sizing.size(RECIPES["best"]), settings, epochs=epochs, batch_size=batch_size
+    )
     corpus = _corpus(sizing, data, dev, vectors)
-    base = sizing.size(RECIPES["best"]).but(**_changes(corpus, epochs, batch_size))
+    base = base.but(evidence=True) if has_facts(corpus.dev.examples) else base
     workers.keep_freed_memory()
     control, *_ = ablation.ablate(
         base, corpus, out, minutes, seed, processes=processes, force=force
@@ -362,11 +407,11 @@ def combine(
     force: _Force = False,
 ) -> None:
     """Make an ensemble of runs. Give the data options that trained them."""
-    from qa_lessons import combining
-    from qa_lessons.intervals import Interval
+    from qa_lessons.metrics.intervals import Interval
+    from qa_lessons.results import ensembles
 
     corpus = _corpus(_sizing(budget, data), data, dev, vectors)
-    combined = combining.combine(runs, corpus, out, force)
+    combined = ensembles.combine(runs, corpus, out, force)
     stored = combined.record()
     _say(
         f"{combined.folder} on {stored['data']}: dev F1 {stored['best']['dev_f1']:.2f}, "

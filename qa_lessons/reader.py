@@ -6,7 +6,8 @@
 __all__ = ['Reader']
 
 # %% ../nbs/reference/reader.ipynb #ed08d5c0
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,6 @@ import torch
 from torch import nn
 
 from . import errors
-from .answers import Answer, Evidence, answers_frame
 from .data.batches import WINDOW, Batcher
 from .data.files import as_examples
 from .data.formats.frames import filled_rows, is_frame
@@ -23,18 +23,30 @@ from .data.prepared import KINDS, prepare
 from .data.squad import Example
 from .data.text import check_lengths
 from .data.vectors import Lexicon
-from .decoding import LONGEST_ANSWER
 from .devices import best_device
-from .inference import FACT_THRESHOLD, guess
+from .inference.answers import Answer, Evidence, answers_frame
+from .inference.calibration import Calibration
+from .inference.decoding import LONGEST_ANSWER
+from .inference.predictions import FACT_THRESHOLD, predict
+from .metrics.hotpot import named_facts
 from .models.ensemble import Ensemble
-from .recipes import restore_recipe
-from .training.evaluation import Calibration, named_facts
-from .training.runs import open_run
+from .training.recipe import Recipe, restore_recipe
+from .training.runs import Run, open_run
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # %% ../nbs/reference/reader.ipynb #8840e39d
+def _recipe_of(record: Mapping[str, Any], classes: Sequence[type[nn.Module]]) -> Recipe:
+    recipe = restore_recipe(record["recipe"], *classes)
+    # Refusing would put the weights out of reach after any harmless edit.
+    if recipe.user_code != record.get("code"):
+        logging.getLogger("qa_lessons").warning(
+            f"The code of {recipe.architecture.__name__} has changed since this run was trained, so its answers may differ from the recorded ones."
+        )
+    return recipe
+
+
 @dataclass(frozen=True, eq=False)
 class Reader:
     """A model with the word vectors that it was trained on."""
@@ -49,13 +61,17 @@ class Reader:
 
     @classmethod
     def load(
-        cls, run: str | Path | None = None, device: torch.device | str | None = None
+        cls,
+        run: Run | str | Path | None = None,
+        device: torch.device | str | None = None,
+        architecture: type[nn.Module] | Sequence[type[nn.Module]] = (),
     ) -> "Reader":
-        """The best weights of a run, or the shipped model."""
+        """The best weights of a run, or the shipped model. A run of your own class needs that class as `architecture`."""
         stored = open_run(run)
         record = stored.record()
+        classes = architecture if isinstance(architecture, Sequence) else [architecture]
         recipes = [
-            restore_recipe(run["recipe"]) for run in record.get("members", [record])
+            _recipe_of(member, classes) for member in record.get("members", [record])
         ]
         weights, calibration = stored.weights()
         # Loading a model must not disturb the caller's seed.
@@ -66,7 +82,7 @@ class Reader:
             model.load_state_dict(weights)
         except RuntimeError as error:
             raise errors.InputError(
-                f"The weights in {stored.folder} do not fit its recipe: copy the whole run again."
+                f"The weights in {stored.folder} do not fit its recipe: copy the whole run again or, for a class of your own, pass it as it was."
             ) from error
         return cls(
             model.to(device or best_device(model)).eval(),
@@ -132,21 +148,21 @@ class Reader:
         window = self.window
         if any(example.sentences for example in examples):
             window = max(window, self.context_window)
-        guesses = guess(
+        predictions = predict(
             self.model,
             Batcher(prepare(examples), self.lexicon, device, window),
             support=True,
             longest=self.longest_answer,
         )
         columns = (
-            guesses.start,
-            guesses.end,
-            self.calibration(guesses.margin),
-            guesses.kind,
+            predictions.start,
+            predictions.end,
+            self.calibration(predictions.margin),
+            predictions.kind,
         )
         answers = []
         for example, support, start, end, confidence, kind in zip(
-            examples, guesses.support, *(c.tolist() for c in columns), strict=True
+            examples, predictions.support, *(c.tolist() for c in columns), strict=True
         ):
             passage, sure = example.passage, confidence > threshold
             evidence = tuple(

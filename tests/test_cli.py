@@ -238,3 +238,30 @@ def test_a_fault_gives_one_sentence(command, sample, arguments, advice):
     status, output, message = command(*arguments)
     assert status == 1 and not output
     assert advice in message and "\n" not in message
+
+
+def test_any_setting_can_be_set(command):
+    given = (
+        "name=mine",
+        "kernels=[3]",
+        "optimizer=adamw",
+        "learning-rate=1e-3",
+        "attention=false",
+    )
+    options = [word for setting in given for word in ("--set", setting)]
+    assert command("train", "char", "--budget", "toy", "--minutes", 0, *options)[0] == 0
+    recipe = json.loads(Path("runs/mine/run.json").read_text())["recipe"]
+    embedding, optimizer = recipe["model"]["embedding"], recipe["training"]["optimizer"]
+    assert (embedding["kernels"], embedding["attention"]) == ([3], False)
+    assert (optimizer["name"], optimizer["learning_rate"]) == ("adamw", 0.001)
+    for setting, message in [
+        ("rate=1", "did you mean learning_rate"),
+        ("epochs=many", "whole number"),
+        ("heads=5", "divides the width"),
+        ("heads", "NAME=VALUE"),
+        ("name=../up", "cannot give its name to a folder"),
+        ("batch_size=0", "at least 1"),
+    ]:
+        status, _, said = command("train", "qanet", "--budget", "toy", "--set", setting)
+        assert status == 1 and message in said
+    assert [path.name for path in Path("runs").iterdir()] == ["mine"]

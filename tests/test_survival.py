@@ -25,7 +25,7 @@ trainer.CHECKPOINT_SECONDS = 0
 toy = BUDGETS["toy"]
 best = toy.size(RECIPES["best"]).but(dropout=0.1, epochs=3)
 recipes = [
-    best.but(name=name, rate=float("inf")) if name == "wild" else best.but(name=name)
+    best.but(name=name, learning_rate=float("inf")) if name == "wild" else best.but(name=name)
     for name in sys.argv[2:]
 ]
 corpus = toy.corpus(World(questions=480, dev_questions=32))
@@ -65,7 +65,8 @@ def assert_same(run, alone):
     assert [row["train_loss"] for row in run.curves()] == [
         row["train_loss"] for row in alone.curves()
     ]
-    assert run.record()["stretches"] == alone.record()["stretches"]
+    (ours,), (theirs,) = (r.record()["stretches"] for r in (run, alone))
+    assert ours | {"core_minutes": 0} == theirs | {"core_minutes": 0}
 
 
 @pytest.fixture(scope="module")

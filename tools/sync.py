@@ -10,11 +10,11 @@ from configparser import ConfigParser
 from pathlib import Path
 from typing import Any
 
-from qa_lessons import results
-from qa_lessons.ablation import ablation_table, ablation_text
 from qa_lessons.bench import format_bench
 from qa_lessons.bench.tables import rate
-from qa_lessons.combining import ensembles_text, recorded_ensembles
+from qa_lessons.results import records
+from qa_lessons.results.ablation import ablation_table, ablation_text
+from qa_lessons.results.ensembles import ensembles_text, recorded_ensembles
 
 ROOT = Path(__file__).parents[1]
 
@@ -47,7 +47,7 @@ def headlines(bench: dict[str, Any]) -> str:
     training = {
         row["work"]: rate(row["fast"]) / rate(row["plain"]) for row in bench["train"]
     }
-    rows = results.table()
+    rows = records.table()
     report = max(rows, key=lambda row: row["report_dev_f1"] or 0)
     lines = [
         "| SQuAD 2.0 | dev F1 | test F1 |",
@@ -58,7 +58,7 @@ def headlines(bench: dict[str, Any]) -> str:
     for row in rows:
         if row["dev_f1"] is not None:
             device = "a CPU" if "CPU" in row["device"] else "a GPU"
-            run = f"Our `{row['recipe']}` on {device}, {results.epochs_text(row)} epochs ({row['status']})"
+            run = f"Our `{row['recipe']}` on {device}, {records.epochs_text(row)} epochs ({row['status']})"
             test = f"{row['test_f1']:.1f}" if row["test_f1"] else "–"
             lines.append(f"| {run} | {row['dev_f1']:.1f} | {test} |")
     return "\n".join(lines) + (
@@ -71,7 +71,7 @@ def blocks() -> dict[str, str]:
     """The text that belongs between each pair of `<!-- name -->` markers."""
     bench = json.loads((ROOT / "data/results/bench-cpu.json").read_bytes())
     return {
-        "table": results.table_text(results.table()),
+        "table": records.table_text(records.table()),
         "ensembles": ensembles_text(recorded_ensembles()),
         "ablation": ablation_text(ablation_table()),
         "bench": format_bench(bench),

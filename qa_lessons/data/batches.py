@@ -8,7 +8,7 @@ __all__ = ['BUCKET', 'TOKENS_PER_ROW', 'WINDOW', 'gather_padded', 'length_bucket
 # %% ../../nbs/04_batches.ipynb #2098a492
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -82,6 +82,20 @@ class Batch:
     @property
     def question_mask(self) -> Annotated[Tensor, "batch question_tokens"]:
         return self.question != PADDING
+
+    @staticmethod
+    def from_tensors(*arguments: Any, **options: Any) -> "Batch":
+        """A batch from `passage` ids, `question` ids and their `vectors`, with an optional `answer` and `vocabulary`."""
+        from qa_lessons.data.inputs import batch_from_tensors
+
+        return batch_from_tensors(*arguments, **options)
+
+    @staticmethod
+    def from_texts(*arguments: Any, **options: Any) -> "Batch":
+        """A batch from lists of `passages` and `questions`, with optional `vectors`, `answers` and `device`."""
+        from qa_lessons.data.inputs import batch_from_texts
+
+        return batch_from_texts(*arguments, **options)
 
     def with_null_question(self) -> "Batch":
         """The same batch, with the "no answer" token before each question too."""

@@ -6,7 +6,7 @@
 __all__ = ['CountedBatchNorm', 'EmbeddingConfig', 'CharacterCNN', 'Highway', 'EmbeddingAttention', 'Embedding']
 
 # %% ../../nbs/05_characters.ipynb #13717210
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import torch
@@ -61,6 +61,12 @@ class EmbeddingConfig:
     character_dropout: float = 0.05
     batch_norm: bool = False
     attention: bool = False
+
+    def shrunk(self, width: int) -> "EmbeddingConfig":
+        """The same parts, for a small model of this width."""
+        return replace(
+            self, character_size=width // 4, filters=width, character_dropout=0.0
+        )
 
 # %% ../../nbs/05_characters.ipynb #14da40e3
 class CharacterCNN(nn.Module):

@@ -6,7 +6,7 @@
 __all__ = ['RecurrentEncoder', 'encode_both', 'Similarity', 'AttentionFlow', 'Pointer', 'BiDAFConfig', 'BiDAF']
 
 # %% ../../nbs/06_bidaf.ipynb #13717210
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import torch
@@ -14,11 +14,11 @@ from torch import Tensor, nn
 
 from ..data.batches import Batch
 from ..data.tokens import PADDING
-from ..decoding import Logits
 from ..layers.dropout import Dropout
 from ..layers.embedding import Embedding, EmbeddingConfig
 from ..layers.masks import mask_scores, masked_softmax
 from ..layers.recurrent import BiRNN
+from .logits import Logits
 
 # %% ../../nbs/06_bidaf.ipynb #a3caf8de
 class RecurrentEncoder(nn.Module):
@@ -144,6 +144,16 @@ class BiDAFConfig:
     @property
     def width(self) -> int:
         return 2 * self.hidden_size
+
+    def shrunk(self, width: int, dropout: float) -> "BiDAFConfig":
+        """The same parts at a size for quick experiments."""
+        return replace(
+            self,
+            embedding=self.embedding.shrunk(width),
+            hidden_size=width // 2,
+            modelling_layers=1,
+            dropout=dropout,
+        )
 
 
 class BiDAF(nn.Module):

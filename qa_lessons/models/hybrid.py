@@ -7,7 +7,7 @@ __all__ = ['MATCH_FEATURES', 'PLAUSIBLE_WEIGHT', 'occurrences', 'match_features'
            'HybridConfig', 'hybrid_stacks', 'Hybrid', 'plausible_loss']
 
 # %% ../../nbs/16_beyond.ipynb #13717210
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import torch
@@ -17,11 +17,11 @@ from torch.nn import functional as F
 from ..data.batches import Batch
 from ..data.tokens import PADDING
 from ..data.words import WordTable
-from ..decoding import Logits
 from ..layers.embedding import Embedding, EmbeddingConfig
 from ..layers.masks import mask_scores
 from ..layers.recurrent import BiRNN
 from .bidaf import AttentionFlow
+from .logits import Logits
 from qa_lessons.models.qanet import (
     FeedForward,
     MultiHeadAttention,
@@ -125,6 +125,18 @@ class HybridConfig:
     match: bool = True  # Whether tokens get match features.
     plausible: bool = True  # Whether a second head points at plausible answers.
 
+    def shrunk(self, width: int, dropout: float) -> "HybridConfig":
+        """The same parts at a size for quick experiments."""
+        return replace(
+            self,
+            embedding=self.embedding.shrunk(width),
+            width=width,
+            heads=min(self.heads, 2),
+            blocks=1,
+            dropout=dropout,
+            layer_dropout=dropout,
+        )
+
 
 def hybrid_stacks(config: HybridConfig) -> tuple[Stack, Stack]:
     """The encoder, which reads each text alone, and the blocks, which read both together."""
@@ -215,6 +227,10 @@ class Hybrid(nn.Module):
         scores = mask_scores(self.head(states).float(), mask[..., None])
         plausible = scores[..., 2:] if scores.shape[2] > 2 else None
         return Logits(scores[..., 0], scores[..., 1], facts, kind, plausible)
+
+    def extra_loss(self, logits: Logits, batch: Batch) -> Tensor | float:
+        """What training adds to the span loss, for the second head."""
+        return 0.0 if logits.plausible is None else plausible_loss(logits, batch)
 
 # %% ../../nbs/16_beyond.ipynb #72f7202e
 PLAUSIBLE_WEIGHT = 0.5

@@ -7,7 +7,7 @@ __all__ = ['positional_encoding', 'SeparableConvolution', 'MultiHeadAttention', 
            'EncoderStack', 'QANet']
 
 # %% ../../nbs/10_qanet.ipynb #13717210
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import torch
@@ -15,11 +15,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..data.batches import Batch
-from ..decoding import Logits
 from ..layers.activations import ACTIVATIONS
 from ..layers.dropout import Dropout
 from ..layers.embedding import Embedding, EmbeddingConfig
 from .bidaf import AttentionFlow, Pointer, encode_both
+from .logits import Logits
 
 # %% ../../nbs/10_qanet.ipynb #9f338ab8
 def positional_encoding(
@@ -162,6 +162,19 @@ class QANetConfig:
     activation: str = "relu"
     # Whether the question, like the passage, starts with the "no answer" token.
     null_question: bool = False
+
+    def shrunk(self, width: int, dropout: float) -> "QANetConfig":
+        """The same parts at a size for quick experiments."""
+        return replace(
+            self,
+            embedding=self.embedding.shrunk(width),
+            width=width,
+            heads=min(self.heads, 2),
+            encoder_convolutions=1,
+            model_blocks=1,
+            dropout=dropout,
+            layer_dropout=dropout,
+        )
 
 
 class EncoderStack(Stack):

@@ -35,7 +35,7 @@ def cpu_twins() -> Mapping[type, Callable]:
     if not torch.cpu._is_avx512_bf16_supported():
         return {}
     try:
-        from qa_lessons.layers.kernels.twins import TWINS
+        from qa_lessons.models.twins import TWINS
     except ImportError as error:
         logging.getLogger("qa_lessons").info(
             f"Training would be faster with Numba ({error})."
