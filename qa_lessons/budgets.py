@@ -41,9 +41,7 @@ class Budget:
         """The recipe with the same parts, shrunk to this budget."""
         if not self.width:
             return recipe
-        optimizer = OptimizerConfig(
-            "muon", 0.02, (0.9, 0.98), warmup_steps=20, decay=True
-        )
+        optimizer = OptimizerConfig("muon", 0.02, (0.9, 0.98), warmup_steps=20, decay=True)
         # A config of your own that has no way to shrink stays as it is.
         if hasattr(recipe.model, "shrunk"):
             recipe = recipe.but(model=recipe.model.shrunk(self.width, self.dropout))
@@ -61,7 +59,5 @@ def current_budget(name: str | None = None, default: str = "toy") -> Budget:
     """The named budget, else the one in `QA_LESSONS_BUDGET`, else the default."""
     name = (name or os.environ.get("QA_LESSONS_BUDGET") or default).strip().lower()
     if name not in BUDGETS:
-        raise InputError(
-            f"There is no budget called {name!r}: choose from {', '.join(BUDGETS)}."
-        )
+        raise InputError(f"There is no budget called {name!r}: choose from {', '.join(BUDGETS)}.")
     return BUDGETS[name]

@@ -38,9 +38,7 @@ _Questions = Annotated[
     str,
     typer.Argument(help="A file of questions, or squad-dev, squad-test or hotpot-dev."),
 ]
-_Model = Annotated[
-    Path | None, typer.Option(help="A run's folder. Default: the shipped model.")
-]
+_Model = Annotated[Path | None, typer.Option(help="A run's folder. Default: the shipped model.")]
 _Threshold = Annotated[
     float | None,
     typer.Option(help="The confidence needed to answer, from 0 (always) to 1 (never)."),
@@ -62,9 +60,7 @@ _Vectors = Annotated[
 ]
 _Minutes = Annotated[
     float | None,
-    typer.Option(
-        min=0, help="Stop each run after this long; the same command resumes it."
-    ),
+    typer.Option(min=0, help="Stop each run after this long; the same command resumes it."),
 ]
 
 _Budget = Annotated[
@@ -101,12 +97,7 @@ _Processes = Annotated[
 
 def _say(text: str) -> None:
     """Print users' text with its control characters spelt out, so that it cannot drive the terminal."""
-    print(
-        "".join(
-            c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1]
-            for c in text
-        )
-    )
+    print("".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text))
 
 # %% ../nbs/reference/cli.ipynb #53ab4b13
 @app.command()
@@ -130,13 +121,7 @@ def ask(
     answer = Reader.load(model).ask(question, passage, threshold)
     if as_json:
         print(
-            json.dumps(
-                {
-                    name: value
-                    for name, value in asdict(answer).items()
-                    if name != "passage"
-                }
-            )
+            json.dumps({name: value for name, value in asdict(answer).items() if name != "passage"})
         )
         return
     _say(answer.summary())
@@ -198,9 +183,7 @@ def score(data: _Questions, predictions: Path, as_json: _Json = False) -> None:
     print(
         json.dumps(scores)
         if as_json
-        else "\n".join(
-            f"{name:<14}{round(value, 2):g}" for name, value in scores.items()
-        )
+        else "\n".join(f"{name:<14}{round(value, 2):g}" for name, value in scores.items())
     )
 
 # %% ../nbs/reference/cli.ipynb #67922da5
@@ -213,35 +196,25 @@ def _sizing(budget: str | None, data: str | None) -> "Budget":
 def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
-        raise InputError(
-            f"Give a setting as NAME=VALUE, such as dropout=0.1, not {text!r}."
-        )
+        raise InputError(f"Give a setting as NAME=VALUE, such as dropout=0.1, not {text!r}.")
     name = name.replace("-", "_")
     try:
-        return name, ast.literal_eval(
-            {"true": "True", "false": "False"}.get(value, value)
-        )
+        return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
     except (ValueError, SyntaxError):
         return name, value
 
 
-def _changed(
-    recipe: "Recipe", settings: list[str] | None, **options: int | None
-) -> "Recipe":
+def _changed(recipe: "Recipe", settings: list[str] | None, **options: int | None) -> "Recipe":
     """The recipe with the settings of `--set`, and of those other options that were given."""
     from qa_lessons.training.run_format import run_name
 
     changes = dict(map(_setting, settings or []))
-    recipe = recipe.but(
-        **changes | {name: value for name, value in options.items() if value}
-    )
+    recipe = recipe.but(**changes | {name: value for name, value in options.items() if value})
     run_name({"recipe": recipe.stored()})
     try:
         recipe.build()
     except (ValueError, KeyError, RuntimeError) as error:
-        raise InputError(
-            f"These settings give no model of {recipe.name}: {error}"
-        ) from None
+        raise InputError(f"These settings give no model of {recipe.name}: {error}") from None
     return recipe
 
 
@@ -315,9 +288,7 @@ def train(
     data: _Data = None,
     dev: _Dev = None,
     vectors: _Vectors = None,
-    out: Annotated[Path, typer.Option(help="Each run goes to OUT/RECIPE.")] = Path(
-        "runs"
-    ),
+    out: Annotated[Path, typer.Option(help="Each run goes to OUT/RECIPE.")] = Path("runs"),
     minutes: _Minutes = None,
     epochs: _Override = None,
     batch_size: _Override = None,
@@ -340,10 +311,7 @@ def train(
 
     sizing = _sizing(budget, data)
     options = {"epochs": epochs, "batch_size": batch_size, "evidence": evidence}
-    chosen = [
-        _changed(sizing.size(find_recipe(name)), settings, **options)
-        for name in recipes
-    ]
+    chosen = [_changed(sizing.size(find_recipe(name)), settings, **options) for name in recipes]
     corpus = _corpus(sizing, data, dev, vectors)
     if has_facts(corpus.dev.examples):
         chosen = [recipe.but(evidence=True) for recipe in chosen]
@@ -360,9 +328,7 @@ def ablate(
     data: _Data = None,
     dev: _Dev = None,
     vectors: _Vectors = None,
-    out: Annotated[
-        Path, typer.Option(help="Each run goes to OUT/best.VARIANT.")
-    ] = Path("runs"),
+    out: Annotated[Path, typer.Option(help="Each run goes to OUT/best.VARIANT.")] = Path("runs"),
     minutes: _Minutes = None,
     epochs: _Override = None,
     batch_size: _Override = None,
@@ -379,9 +345,7 @@ def ablate(
     from qa_lessons.training import workers
 
     sizing = _sizing(budget, data)
-    base = _changed(
-        sizing.size(RECIPES["best"]), settings, epochs=epochs, batch_size=batch_size
-    )
+    base = _changed(sizing.size(RECIPES["best"]), settings, epochs=epochs, batch_size=batch_size)
     corpus = _corpus(sizing, data, dev, vectors)
     base = base.but(evidence=True) if has_facts(corpus.dev.examples) else base
     workers.keep_freed_memory()
@@ -389,9 +353,7 @@ def ablate(
         base, corpus, out, minutes, seed, processes=processes, force=force
     )
     saw = read_record(control.folder)["saw"]
-    print(
-        ablation.ablation_text(ablation.ablation_table(out, saw, corpus.dev.examples))
-    )
+    print(ablation.ablation_text(ablation.ablation_table(out, saw, corpus.dev.examples)))
 
 
 @app.command()
@@ -401,9 +363,9 @@ def combine(
     data: _Data = None,
     dev: _Dev = None,
     vectors: _Vectors = None,
-    out: Annotated[
-        Path, typer.Option(help="The ensemble goes to OUT/FIRST+SECOND.")
-    ] = Path("runs"),
+    out: Annotated[Path, typer.Option(help="The ensemble goes to OUT/FIRST+SECOND.")] = Path(
+        "runs"
+    ),
     force: _Force = False,
 ) -> None:
     """Make an ensemble of runs. Give the data options that trained them."""
@@ -424,9 +386,7 @@ def fine_tune(
     data: Annotated[str, typer.Argument(help="A file of questions with answers.")],
     model: _Model = None,
     dev: _Dev = None,
-    out: Annotated[Path, typer.Option(help="The run goes to OUT/fine-tuned.")] = Path(
-        "runs"
-    ),
+    out: Annotated[Path, typer.Option(help="The run goes to OUT/fine-tuned.")] = Path("runs"),
     epochs: Annotated[int, typer.Option(min=1)] = 3,
     minutes: _Minutes = None,
     seed: _Seed = 0,
@@ -456,9 +416,7 @@ def table(
 
 @app.command()
 def record(
-    runs: Annotated[
-        list[Path], typer.Argument(help="Folders of runs on all of SQuAD 2.0.")
-    ],
+    runs: Annotated[list[Path], typer.Argument(help="Folders of runs on all of SQuAD 2.0.")],
     force: _Force = False,
 ) -> None:
     """Copy runs, without their weights, to the records that tables and lessons draw."""
@@ -472,9 +430,7 @@ def record(
 def bench(
     parts: Annotated[
         list[str] | None,
-        typer.Argument(
-            help="prepare, train, answer or pretrained. Default: the first three."
-        ),
+        typer.Argument(help="prepare, train, answer or pretrained. Default: the first three."),
     ] = None,
     budget: Annotated[
         str | None,

@@ -15,9 +15,7 @@ class InputError(ValueError):
 
 def with_options(message: str) -> str:
     """A message for the command line: each argument that it names becomes an option."""
-    return re.sub(
-        r"`([a-z_]+)=(?:True)?`", lambda name: "--" + name[1].replace("_", "-"), message
-    )
+    return re.sub(r"`([a-z_]+)=(?:True)?`", lambda name: "--" + name[1].replace("_", "-"), message)
 
 # %% ../nbs/reference/errors.ipynb #1cc01481
 def some_of(names: list[str], most: int = 5) -> str:

@@ -70,9 +70,7 @@ class Reader:
         stored = open_run(run)
         record = stored.record()
         classes = architecture if isinstance(architecture, Sequence) else [architecture]
-        recipes = [
-            _recipe_of(member, classes) for member in record.get("members", [record])
-        ]
+        recipes = [_recipe_of(member, classes) for member in record.get("members", [record])]
         weights, calibration = stored.weights()
         # Loading a model must not disturb the caller's seed.
         with torch.random.fork_rng(devices=[]):
@@ -121,9 +119,7 @@ class Reader:
         ]
         # Text stays exactly as given. Anything else, such as NaN, is read as a cell would be.
         if all(isinstance(value, str) for row in rows for value in row.values()):
-            examples = [
-                Example(row["id"], row["question"], row["context"]) for row in rows
-            ]
+            examples = [Example(row["id"], row["question"], row["context"]) for row in rows]
         else:
             examples = as_examples(rows)
         return self.answer(examples, threshold, evidence_threshold)
@@ -139,9 +135,7 @@ class Reader:
         examples = [replace(e, answers=(), plausible=()) for e in as_examples(examples)]
         threshold = self.threshold if threshold is None else threshold
         if not (0 <= threshold <= 1 and 0 <= evidence_threshold <= 1):
-            raise errors.InputError(
-                "A threshold is a probability: give a number from 0 to 1."
-            )
+            raise errors.InputError("A threshold is a probability: give a number from 0 to 1.")
         for example in examples:
             check_lengths(example.question, example.passage)
         device = next(self.model.parameters()).device
@@ -192,9 +186,7 @@ class Reader:
     def answer_frame(self, data: Any, threshold: float | None = None) -> "pd.DataFrame":
         """`answer` as a DataFrame with a row for each question; a DataFrame's index is kept."""
         examples = as_examples(data)
-        frame = answers_frame(
-            [e.id for e in examples], self.answer(examples, threshold)
-        )
+        frame = answers_frame([e.id for e in examples], self.answer(examples, threshold))
         # A labelling tool's rows for one question are merged, and then have no one index.
         if is_frame(data) and len(index := filled_rows(data).index) == len(frame):
             # An index called "id" would make the column of that name ambiguous.
@@ -209,9 +201,7 @@ class Reader:
         pairs = list(
             zip(
                 examples,
-                self.answer(
-                    examples, 0.0 if hotpot and threshold is None else threshold
-                ),
+                self.answer(examples, 0.0 if hotpot and threshold is None else threshold),
                 strict=True,
             )
         )
@@ -220,8 +210,5 @@ class Reader:
             return texts
         return {
             "answer": texts,
-            "sp": {
-                e.id: named_facts(e, (s.start for s in answer.evidence))
-                for e, answer in pairs
-            },
+            "sp": {e.id: named_facts(e, (s.start for s in answer.evidence)) for e, answer in pairs},
         }

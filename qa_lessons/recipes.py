@@ -66,15 +66,12 @@ _best = Recipe(
 )
 
 RECIPES = {
-    recipe.name: replace(recipe, written=recipe.stored())
-    for recipe in [*REPORT_ROWS, _best]
+    recipe.name: replace(recipe, written=recipe.stored()) for recipe in [*REPORT_ROWS, _best]
 }
 
 
 def find_recipe(name: str) -> Recipe:
     """The recipe with this name."""
     if name not in RECIPES:
-        raise InputError(
-            f"There is no recipe called {name!r}: choose from {', '.join(RECIPES)}."
-        )
+        raise InputError(f"There is no recipe called {name!r}: choose from {', '.join(RECIPES)}.")
     return RECIPES[name]

@@ -25,9 +25,7 @@ def cache_folder() -> Path:
     """Where downloads and prepared data are kept: `QA_LESSONS_CACHE`, or the user's cache."""
     import pooch
 
-    return Path(
-        os.environ.get("QA_LESSONS_CACHE") or pooch.os_cache("qa_lessons")
-    ).expanduser()
+    return Path(os.environ.get("QA_LESSONS_CACHE") or pooch.os_cache("qa_lessons")).expanduser()
 
 # %% ../nbs/reference/storage.ipynb #3f7aaa2e
 def check_replaceable(path: Path, fault: Callable[[], str], force: bool) -> None:
@@ -139,6 +137,4 @@ def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], Any]:
             arrays = dict(archive)
         return arrays, json.loads(arrays.pop("notes").tobytes())
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError) as error:
-        raise InputError(
-            f"{path} is damaged: delete it, then make or copy it again."
-        ) from error
+        raise InputError(f"{path} is damaged: delete it, then make or copy it again.") from error

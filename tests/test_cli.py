@@ -26,15 +26,8 @@ def sample(tmp_path):
 def test_ask_gives_the_fields_of_an_answer(command):
     Path("ferry.txt").write_text(PASSAGE, "utf-16")
     answer = json.loads(command("ask", QUESTION, "ferry.txt", "--json")[1])
-    assert (
-        answer["text"]
-        == answer["guess"]
-        == PASSAGE[answer["start"] : answer["end"]]
-        == "1926"
-    )
-    assert (
-        answer["evidence"][0]["text"] == PASSAGE[:42] and 0.5 < answer["confidence"] < 1
-    )
+    assert answer["text"] == answer["guess"] == PASSAGE[answer["start"] : answer["end"]] == "1926"
+    assert answer["evidence"][0]["text"] == PASSAGE[:42] and 0.5 < answer["confidence"] < 1
 
 
 def test_ask_shows_text_as_typed_whatever_the_default_encoding():
@@ -46,9 +39,7 @@ def test_ask_shows_text_as_typed_whatever_the_default_encoding():
     }
     program = [Path(sys.executable).with_name("qa-lessons"), "ask", QUESTION, "-"]
     shown = subprocess.check_output(program, input=passage.encode(), env=ascii_only)
-    assert (
-        b"1926" in shown and rb"[red]\xc5land[/pier]" in shown and b"\x1b" not in shown
-    )
+    assert b"1926" in shown and rb"[red]\xc5land[/pier]" in shown and b"\x1b" not in shown
 
 
 def test_every_question_gets_a_prediction_that_score_accepts(command):
@@ -58,8 +49,7 @@ def test_every_question_gets_a_prediction_that_score_accepts(command):
         (3, QUESTION, "", ""),
     ]
     Path("mine.csv").write_text(
-        "id,question,context,answer\n"
-        + "".join(",".join(map(str, row)) + "\n" for row in rows)
+        "id,question,context,answer\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
     )
     assert command("predict", "mine.csv", "-o", "out.json")[0] == 0
     assert json.loads(Path("out.json").read_text()) == {"1": "1926", "2": "", "3": ""}
@@ -68,10 +58,7 @@ def test_every_question_gets_a_prediction_that_score_accepts(command):
 
 
 def write_questions(name, ids="ab"):
-    rows = [
-        {"id": id, "question": QUESTION, "context": PASSAGE, "answer": "1926"}
-        for id in ids
-    ]
+    rows = [{"id": id, "question": QUESTION, "context": PASSAGE, "answer": "1926"} for id in ids]
     Path(name).write_text(json.dumps(rows))
 
 
@@ -90,9 +77,7 @@ def test_predict_replaces_no_other_file(command, content):
     write_questions("mine.json")
     Path("other.json").write_text(json.dumps(content))
     status, _, message = command("predict", "mine.json", "-o", "other.json")
-    assert (
-        status == 1 and "does not hold predictions" in message and "--force" in message
-    )
+    assert status == 1 and "does not hold predictions" in message and "--force" in message
     assert json.loads(Path("other.json").read_text()) == content
 
 
@@ -137,15 +122,10 @@ def test_every_recipe_trains_and_its_run_answers(command, sample):
     status, output, _ = command("train", *RECIPES, *options)
     assert status == 0 and output.count("finished") == len(RECIPES)
     for name in RECIPES:
-        assert (
-            command("predict", sample, "-o", "out.json", "--model", f"runs/{name}")[0]
-            == 0
-        )
+        assert command("predict", sample, "-o", "out.json", "--model", f"runs/{name}")[0] == 0
         assert len(json.loads(Path("out.json").read_text())) == len(sample_examples())
     rows = json.loads(command("table", "--json", "--runs", "runs")[1])
-    assert rows and all(row["dev_f1"] is None for row in rows), (
-        "These are not SQuAD runs."
-    )
+    assert rows and all(row["dev_f1"] is None for row in rows), "These are not SQuAD runs."
 
 
 def test_an_ablation_prints_its_table_and_its_runs_combine(command, sample):
@@ -177,16 +157,8 @@ def test_a_toy_is_trained_when_asked_for(command, monkeypatch):
 
 def test_prepared_data_trains(command, sample):
     Path("glove.txt").write_text("the 0.1 0.2\nwhat 0.3 0.4\n")
-    assert (
-        command(
-            "prepare", "--data", sample, "--vectors", "glove.txt", "-o", "mine.npz"
-        )[0]
-        == 0
-    )
-    assert (
-        "finished"
-        in command("train", "baseline", "--data", "mine.npz", "--epochs", 1)[1]
-    )
+    assert command("prepare", "--data", sample, "--vectors", "glove.txt", "-o", "mine.npz")[0] == 0
+    assert "finished" in command("train", "baseline", "--data", "mine.npz", "--epochs", 1)[1]
 
 
 def test_hotpotqa_goes_through_train_predict_and_score(command):
@@ -212,10 +184,7 @@ def test_hotpotqa_goes_through_train_predict_and_score(command):
     assert json.loads(Path("out.json").read_text())["sp"]["0"] == facts
     reader = Reader.load("runs/sa-bidaf")
     assert (reader.window, reader.context_window) == (400, 4096)
-    assert (
-        json.loads(command("score", "hotpot.json", "out.json", "--json")[1])["sp_f1"]
-        == 100
-    )
+    assert json.loads(command("score", "hotpot.json", "out.json", "--json")[1])["sp_f1"] == 100
 
 
 @pytest.mark.parametrize(

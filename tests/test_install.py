@@ -32,12 +32,7 @@ def test_the_wheel_answers_and_trains(checkout, tmp_path):
         "--no-build-isolation",
     ]
     subprocess.run([*install, "--target", site, checkout], check=True)
-    assert (
-        sum(path.stat().st_size for path in site.glob("qa_lessons/shipped/*"))
-        <= 14_000_000
-    )
+    assert sum(path.stat().st_size for path in site.glob("qa_lessons/shipped/*")) <= 14_000_000
     environment = os.environ | {"PYTHONPATH": str(site), "QA_LESSONS_BUDGET": "toy"}
-    subprocess.run(
-        [sys.executable, "-c", PROGRAM, site], cwd=tmp_path, env=environment, check=True
-    )
+    subprocess.run([sys.executable, "-c", PROGRAM, site], cwd=tmp_path, env=environment, check=True)
     assert (tmp_path / "runs/baseline/weights.safetensors").exists()

@@ -15,21 +15,16 @@ LESSONS = sorted(ROOT.glob("nbs/[0-9]*.ipynb"))
 
 def modules(root):
     return {
-        path.relative_to(root): path.read_text("utf-8")
-        for path in root.glob("qa_lessons/**/*.py")
+        path.relative_to(root): path.read_text("utf-8") for path in root.glob("qa_lessons/**/*.py")
     }
 
 
 def test_the_package_is_what_the_notebooks_export(checkout):
     for path in modules(checkout):
         (checkout / path).unlink()
-    subprocess.run(
-        [Path(sys.executable).with_name("nbdev_export")], cwd=checkout, check=True
-    )
+    subprocess.run([Path(sys.executable).with_name("nbdev_export")], cwd=checkout, check=True)
     fresh, committed = modules(checkout), modules(ROOT)
-    stale = [
-        path for path in fresh | committed if fresh.get(path) != committed.get(path)
-    ]
+    stale = [path for path in fresh | committed if fresh.get(path) != committed.get(path)]
     assert not stale, "Run `make export`."
 
 
@@ -78,9 +73,7 @@ def test_links_lead_somewhere():
         (page.name, target)
         for page in pages
         if ".ipynb_checkpoints" not in page.parts
-        for target in re.findall(
-            r"\]\(([\w./-]+\.(?:ipynb|md|png))[#)]", page.read_text("utf-8")
-        )
+        for target in re.findall(r"\]\(([\w./-]+\.(?:ipynb|md|png))[#)]", page.read_text("utf-8"))
         if not (page.parent / target).exists()
     ]
     assert not broken

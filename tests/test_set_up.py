@@ -37,9 +37,7 @@ class Machine:
         info = tuple(map(int, version.split(".")))
         self.program(
             name,
-            PYTHON.format(
-                version=version, info=info, platform=platform, real=sys.executable
-            ),
+            PYTHON.format(version=version, info=info, platform=platform, real=sys.executable),
         )
 
     def make(self, *arguments):

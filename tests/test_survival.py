@@ -111,9 +111,7 @@ def test_runs_side_by_side_survive_whatever_stops_their_parent(tmp_path, alone):
             for run in [run for run in before if steps(run) > before[run]]:
                 del before[run]
                 for worker in psutil.Process(parent.pid).children():
-                    if any(
-                        str(run.folder) in file.path for file in worker.open_files()
-                    ):
+                    if any(str(run.folder) in file.path for file in worker.open_files()):
                         worker.suspend()
                         held.append(worker)
             return not before
@@ -127,9 +125,7 @@ def test_runs_side_by_side_survive_whatever_stops_their_parent(tmp_path, alone):
     parent.kill()
     # The workers share the parent's stderr, so this returns only when they have gone too.
     parent.communicate()
-    assert len(workers) == 2 and not (
-        one.record()["finished"] or two.record()["finished"]
-    )
+    assert len(workers) == 2 and not (one.record()["finished"] or two.record()["finished"])
 
     parent, _ = both_training()
     parent.send_signal(signal.SIGTERM)

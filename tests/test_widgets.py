@@ -14,18 +14,14 @@ from playwright.sync_api import expect, sync_playwright
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 LESSONS = [
-    path
-    for path in sorted(ROOT.glob("nbs/[0-9]*.ipynb"))
-    if b"explore(" in path.read_bytes()
+    path for path in sorted(ROOT.glob("nbs/[0-9]*.ipynb")) if b"explore(" in path.read_bytes()
 ]
 pytestmark = pytest.mark.skipif(not BROWSER, reason="Chromium is not on the path.")
 
 
 def used_names(scope):
     own = {
-        name.get_name()
-        for name in scope.get_symbols()
-        if name.is_referenced() and name.is_global()
+        name.get_name() for name in scope.get_symbols() if name.is_referenced() and name.is_global()
     }
     return own.union(*map(used_names, scope.get_children()))
 
@@ -70,9 +66,7 @@ def lab(tmp_path_factory):
         env=os.environ | places,
     )
     try:
-        while not any(
-            path.stat().st_size for path in home.glob("_RUNTIME/jpserver-*.json")
-        ):
+        while not any(path.stat().st_size for path in home.glob("_RUNTIME/jpserver-*.json")):
             assert server.poll() is None
             time.sleep(0.1)
         about = json.loads(next(home.glob("_RUNTIME/jpserver-*.json")).read_bytes())
@@ -98,9 +92,7 @@ def change(widget):
         )
     else:
         menu = widget.locator("select").first
-        menu.select_option(
-            index=0 if menu.evaluate("menu => menu.selectedIndex") else 1
-        )
+        menu.select_option(index=0 if menu.evaluate("menu => menu.selectedIndex") else 1)
 
 
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
@@ -111,22 +103,16 @@ def test_widgets_redraw(lab, lesson):
     (folder / lesson.name).write_text(json.dumps(notebook))
     with browser.new_page(viewport={"width": 1200, "height": 1100}) as page:
         page.set_default_timeout(300_000)
-        page.goto(
-            f"{server['url']}doc/tree/{lesson.name}?token={server['token']}&reset"
-        )
+        page.goto(f"{server['url']}doc/tree/{lesson.name}?token={server['token']}&reset")
         page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
         )
         page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
         shown = [
-            number
-            for number, cell in enumerate(cells)
-            if "explore(" in "".join(cell["source"])
+            number for number, cell in enumerate(cells) if "explore(" in "".join(cell["source"])
         ]
         for number in shown:
-            page.evaluate(
-                f"jupyterapp.shell.currentWidget.content.scrollToItem({number}, 'start')"
-            )
+            page.evaluate(f"jupyterapp.shell.currentWidget.content.scrollToItem({number}, 'start')")
             widget = page.locator(
                 f".jp-Cell[data-windowed-list-index='{number}'] .widget-vbox"
             ).first

@@ -26,9 +26,7 @@ def syllabus() -> str:
         "| ----- | --------- | --- | --- |",
     ]
     for path in sorted(ROOT.glob("nbs/[0-9]*.ipynb")):
-        text = "\n".join(
-            "".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]
-        )
+        text = "\n".join("".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"])
         pattern = r"# (.+?)\n\n> (.+?)\n.*?\*\*Time:\*\* about (\d+) minutes to read, (\d+) seconds"
         if not (stated := re.match(pattern, text, re.S)):
             raise ValueError(f"{path.name} must state its title, summary and times.")
@@ -41,12 +39,8 @@ def headlines(bench: dict[str, Any]) -> str:
     """The README's figures."""
     shipped = json.loads((ROOT / "qa_lessons/shipped/run.json").read_bytes())
     ours, distilbert, _ = bench["pretrained"]
-    answering = [
-        rate(ours[way]) / rate(distilbert[way]) for way in ("batches", "singly")
-    ]
-    training = {
-        row["work"]: rate(row["fast"]) / rate(row["plain"]) for row in bench["train"]
-    }
+    answering = [rate(ours[way]) / rate(distilbert[way]) for way in ("batches", "singly")]
+    training = {row["work"]: rate(row["fast"]) / rate(row["plain"]) for row in bench["train"]}
     rows = records.table()
     report = max(rows, key=lambda row: row["report_dev_f1"] or 0)
     lines = [
@@ -91,9 +85,7 @@ def synced() -> Iterator[tuple[Path, str]]:
         *ROOT.glob("docs/*.md"),
         *ROOT.glob("nbs/*.ipynb"),
     ]:
-        text = re.sub(
-            r"git\+https://[\w./-]+", address, path.read_text(encoding="utf-8")
-        )
+        text = re.sub(r"git\+https://[\w./-]+", address, path.read_text(encoding="utf-8"))
         for name, block in derived.items():
             before, opening, rest = text.partition(f"<!-- {name} -->")
             _, closing, after = rest.partition(f"<!-- /{name} -->")

@@ -51,8 +51,6 @@ def run_bench(
         "torch": str(torch.__version__),
     }
     for part in parts:
-        bench = getattr(
-            import_module(f"qa_lessons.bench.{PARTS[part]}"), f"bench_{PARTS[part]}"
-        )
+        bench = getattr(import_module(f"qa_lessons.bench.{PARTS[part]}"), f"bench_{PARTS[part]}")
         result[part] = bench(sizing, data and str(data))
     return result

@@ -41,9 +41,7 @@ def long_passage(examples: Sequence[Example], characters: int) -> str:
     return "".join(parts)[:characters]
 
 
-def ask_in_calls(
-    reader: Reader, examples: Sequence[Example], size: int
-) -> list[Answer]:
+def ask_in_calls(reader: Reader, examples: Sequence[Example], size: int) -> list[Answer]:
     """The answers, `size` questions to a call."""
     return [
         answer

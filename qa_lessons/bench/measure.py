@@ -23,9 +23,7 @@ from ..errors import InputError
 def clock_name() -> str:
     """With one thread, CPU time is what the wall clock would show on a quiet machine."""
     return (
-        "CPU time"
-        if best_device().type == "cpu" and torch.get_num_threads() == 1
-        else "wall clock"
+        "CPU time" if best_device().type == "cpu" and torch.get_num_threads() == 1 else "wall clock"
     )
 
 
@@ -73,9 +71,7 @@ def isolated(job: Callable[..., Figures], *arguments: Any) -> Figures:
         context.set_forkserver_preload(["qa_lessons.bench.measure", "torch._dynamo"])
     with ProcessPoolExecutor(1, context) as pool:
         try:
-            return pool.submit(
-                _measured, torch.get_num_threads(), job, *arguments
-            ).result()
+            return pool.submit(_measured, torch.get_num_threads(), job, *arguments).result()
         except BrokenProcessPool as error:
             raise InputError(
                 "A measurement's process ended early: free some memory or choose a smaller `budget=`, and in a script put the call under `if __name__ == '__main__':`."

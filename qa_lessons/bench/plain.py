@@ -36,20 +36,14 @@ class Questions(Dataset):
     def __getitem__(self, row: int) -> tuple[Tensor, ...]:
         words, bounds, rows = self.prepared.words, self.prepared.bounds, self.rows
         text = self.prepared.passages + rows.question[row]
-        passage = np.r_[
-            NO_ANSWER, words[rows.first[row] : rows.first[row] + rows.length[row]]
-        ]
+        passage = np.r_[NO_ANSWER, words[rows.first[row] : rows.first[row] + rows.length[row]]]
         parts = passage, words[bounds[text] : bounds[text + 1]], rows.answer[row]
         return tuple(torch.tensor(part, dtype=torch.long) for part in parts)
 
 # %% ../../nbs/13_speed.ipynb #82fda276
 def shuffled_rows(batcher: Batcher, batch_size: int) -> list[list[int]]:
     """One epoch of batches, drawn without a look at their lengths."""
-    rows = (
-        np.random.default_rng(0)
-        .permutation(np.flatnonzero(batcher.rows.trainable))
-        .tolist()
-    )
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(batcher.rows.trainable)).tolist()
     return [rows[at : at + batch_size] for at in range(0, len(rows), batch_size)]
 
 
@@ -82,12 +76,8 @@ class PackedRNN(nn.Module):
     def __init__(self, layer: BiRNN) -> None:
         super().__init__()
         ahead, behind = layer.forwards, layer.backwards
-        self.rnn = CELLS[layer.cell](
-            ahead.input_size, ahead.hidden_size, bidirectional=True
-        )
-        reverse = {
-            f"{name}_reverse": weight for name, weight in behind.state_dict().items()
-        }
+        self.rnn = CELLS[layer.cell](ahead.input_size, ahead.hidden_size, bidirectional=True)
+        reverse = {f"{name}_reverse": weight for name, weight in behind.state_dict().items()}
         self.rnn.load_state_dict(ahead.state_dict() | reverse)
 
     def forward(
@@ -96,9 +86,7 @@ class PackedRNN(nn.Module):
         mask: Annotated[Tensor, "batch tokens"],
     ) -> Annotated[Tensor, "batch tokens 2*hidden"]:
         lengths = mask.sum(dim=1).cpu()
-        packed = pack_padded_sequence(
-            states, lengths, batch_first=True, enforce_sorted=False
-        )
+        packed = pack_padded_sequence(states, lengths, batch_first=True, enforce_sorted=False)
         return pad_packed_sequence(
             self.rnn(packed)[0], batch_first=True, total_length=mask.shape[1]
         )[0]
@@ -113,9 +101,7 @@ class PerTokenEmbedding(Embedding):
         states = self.projection(self.dropout(table.vectors[words]))
         if self.spelling is None:
             return states
-        return states + self.dropout(
-            self.spelling(table.characters[words], words != PADDING)
-        )
+        return states + self.dropout(self.spelling(table.characters[words], words != PADDING))
 
 # %% ../../nbs/13_speed.ipynb #b580aae1
 PLAIN_PARTS = ("packed", "spelling", "dropout")

@@ -57,9 +57,7 @@ def time_spacy_loop(toy: bool) -> Figures:
             for text in (e.question, e.passage)
         ]
 
-    loop(
-        examples[:1000]
-    )  # Fills spaCy's own cache, as the start of the whole loop would.
+    loop(examples[:1000])  # Fills spaCy's own cache, as the start of the whole loop would.
     sample = random.Random(0).sample(examples, min(SAMPLE, len(examples)))
     return {
         "startup_seconds": ready - began,

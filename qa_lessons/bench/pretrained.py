@@ -63,10 +63,7 @@ def transformer_predictions(
             attention_mask=padded([windows["attention_mask"][row] for row in rows], 0),
         )
         allowed = padded(
-            [
-                [True] + [part == 1 for part in windows.sequence_ids(row)[1:]]
-                for row in rows
-            ],
+            [[True] + [part == 1 for part in windows.sequence_ids(row)[1:]] for row in rows],
             0,
         )
         spans = best_spans(
@@ -99,9 +96,7 @@ def _load(name: str) -> Ask:
     return lambda examples: transformer_predictions(tokenizer, model, examples)
 
 
-def accuracy(
-    examples: Sequence[Example], guesses: Sequence[tuple[str, bool]]
-) -> Figures:
+def accuracy(examples: Sequence[Example], guesses: Sequence[tuple[str, bool]]) -> Figures:
     """F1 with its standard error, and F1 on the answerable questions with abstention off."""
     pairs = list(zip(examples, guesses, strict=True))
     marks = np.array([100 * f1(text if sure else "", e) for e, (text, sure) in pairs])
@@ -117,9 +112,7 @@ def time_model(name: str, examples: list[Example], singly: int) -> Figures:
     """One model's time for all the questions together, for the first few one by one, and its accuracy."""
     try:
         ask = _load(name)
-    except (
-        OSError
-    ) as error:  # One model that cannot be fetched should not cost the other figures.
+    except OSError as error:  # One model that cannot be fetched should not cost the other figures.
         return {"missing": str(error).partition("\n")[0]}
     ask([Example("warm-up", *WARM_UP)])
     began = now()

@@ -20,20 +20,12 @@ def rate(timing: Row) -> float:
 
 
 def _figure(value: float) -> str:
-    return (
-        f"{value:,.0f}"
-        if value >= 100
-        else f"{value:.1f}"
-        if value >= 1
-        else f"{value:.2g}"
-    )
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2g}"
 
 
 def _memory(timing: Row) -> str:
     host = f"{timing['peak_mib']:,.0f}" if "peak_mib" in timing else "not measured"
-    return host + (
-        f" + {timing['gpu_peak_mib']:,.0f} GPU" if "gpu_peak_mib" in timing else ""
-    )
+    return host + (f" + {timing['gpu_peak_mib']:,.0f} GPU" if "gpu_peak_mib" in timing else "")
 
 
 def _compared(row: Row) -> dict[str, str]:

@@ -28,9 +28,7 @@ from ..training.step import Step, TrainingConfig
 Item = TypeVar("Item")
 
 
-def spread(
-    items: Sequence[Item], size: Callable[[Item], Any], count: int
-) -> list[Item]:
+def spread(items: Sequence[Item], size: Callable[[Item], Any], count: int) -> list[Item]:
     """The middle item of each of `count` equal shares by size, in a shuffled order."""
     ordered, count = sorted(items, key=size), min(count, len(items))
     shares = np.random.default_rng(0).permutation(count)
@@ -39,11 +37,7 @@ def spread(
 
 def bench_corpus(budget: Budget, data: str | None) -> Corpus:
     """The prepared data in `data`, or else the budget's."""
-    return (
-        load_corpus(data)
-        if data
-        else budget.corpus(World(questions=640, dev_questions=64))
-    )
+    return load_corpus(data) if data else budget.corpus(World(questions=640, dev_questions=64))
 
 # %% ../../nbs/reference/bench/training.ipynb #ce8e9a1d
 def _fast(
@@ -66,9 +60,7 @@ def _plain(
         batcher.device.type == "cpu",
     )
     step = PlainStep(plain_twin(model), config)
-    groups = spread(
-        epoch, lambda rows: batcher.rows.length[rows].max(), 4 if on_cpu else 40
-    )
+    groups = spread(epoch, lambda rows: batcher.rows.length[rows].max(), 4 if on_cpu else 40)
     for batch in plain_loader(batcher, [groups[0][:2]] if on_cpu else groups):
         step(batch)
     return lambda: list(map(step, plain_loader(batcher, groups))), sum(map(len, groups))

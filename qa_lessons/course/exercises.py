@@ -41,9 +41,7 @@ class Check:
     def prove(self, solution: Any, mistake: Any) -> None:
         """Raise unless the check passes the solution, and fails a blank and a typical mistake."""
         self.assertions(solution)
-        assert self.verdict(_blank).startswith("Not solved"), (
-            "The check passes a blank."
-        )
+        assert self.verdict(_blank).startswith("Not solved"), "The check passes a blank."
         try:
             self.assertions(mistake)
         except AssertionError as error:

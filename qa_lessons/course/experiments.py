@@ -42,9 +42,9 @@ class Race:
 
     def scores(self, column: str = "dev_f1") -> pd.DataFrame:
         """The last value of a column: a row for each variant, a column for each seed."""
-        return self.curves.pivot_table(
-            column, "variant", "seed", aggfunc="last", sort=False
-        ).round(2)
+        return self.curves.pivot_table(column, "variant", "seed", aggfunc="last", sort=False).round(
+            2
+        )
 
     def plot(self, column: str = "dev_f1") -> None:
         """The curves, as the mean and range over seeds, beside each seed's last value."""
@@ -77,9 +77,7 @@ class Race:
         plt.show()
 
 
-def race(
-    variants: Mapping[str, Recipe], corpus: Corpus, seeds: Sequence[int] = (0, 1, 2)
-) -> Race:
+def race(variants: Mapping[str, Recipe], corpus: Corpus, seeds: Sequence[int] = (0, 1, 2)) -> Race:
     """Train each variant with each seed on the same data."""
     rows, models = [], {}
     for name, seed in tqdm(
@@ -89,9 +87,7 @@ def race(
         disable=None,
     ):
         trainer = recipe_trainer(variants[name], corpus, seed).fit(progress=False)
-        rows += [
-            {"variant": name, "seed": seed, **row} for row in trainer.history.curves
-        ]
+        rows += [{"variant": name, "seed": seed, **row} for row in trainer.history.curves]
         if name not in models:
             models[name] = trainer.step.model.cpu()
     return Race(corpus.name, pd.DataFrame(rows), models)

@@ -66,9 +66,7 @@ def diagram(
     columns, rows, _ = zip(*boxes.values(), strict=True)
     left, right = min(columns) - 0.55, max(columns) + 0.55
     bottom, top = min(rows) - 0.5, max(rows) + 0.5
-    figure, axes = plt.subplots(
-        figsize=(column_inches * (right - left), 0.72 * (top - bottom))
-    )
+    figure, axes = plt.subplots(figsize=(column_inches * (right - left), 0.72 * (top - bottom)))
     axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set_axis_off()
     drawn = {}

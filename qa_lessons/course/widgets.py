@@ -37,9 +37,7 @@ def explore(draw: Callable[..., Any], **controls: Any) -> ipywidgets.VBox:
 
     def redraw(_: Any = None) -> dict[str, str]:
         try:
-            still = _rendered(
-                draw(**{name: control.value for name, control in controls.items()})
-            )
+            still = _rendered(draw(**{name: control.value for name, control in controls.items()}))
         except InputError as error:
             still = {"text/html": escape(str(error))}
         canvas.value = (

@@ -34,9 +34,7 @@ class AugmentationConfig:
     forget: float = 0.0
 
 # %% ../../nbs/reference/data/augmentation.ipynb #31f129ee
-FIXED, NAME, NUMBER, WORD = range(
-    4
-)  # Shapes from WORD up are ordinary words, by ending.
+FIXED, NAME, NUMBER, WORD = range(4)  # Shapes from WORD up are ordinary words, by ending.
 ENDINGS = ("ed", "ing", "ly", "est", "s")
 COMMON_SHARE, LEAST_COMMON = 0.55, 1 / 3000
 QUESTION_WORDS = frozenset(
@@ -65,9 +63,7 @@ def _shape(word: str) -> int:
         return NAME
     if word[0].isdigit():
         return NUMBER
-    return WORD + next(
-        (n for n, ending in enumerate(ENDINGS, 1) if word.endswith(ending)), 0
-    )
+    return WORD + next((n for n, ending in enumerate(ENDINGS, 1) if word.endswith(ending)), 0)
 
 
 def word_shapes(table: WordTable) -> Annotated[Tensor, "words"]:
@@ -91,23 +87,17 @@ def neighbours(
     table: WordTable, shapes: Annotated[Tensor, "words"], wanted: list[int]
 ) -> Annotated[Tensor, "words neighbours"]:
     """For words of the wanted shapes, the nearest of that shape with another stem; else the word itself."""
-    nearest = torch.arange(len(shapes), device=shapes.device)[:, None].repeat(
-        1, NEIGHBOURS
-    )
+    nearest = torch.arange(len(shapes), device=shapes.device)[:, None].repeat(1, NEIGHBOURS)
     known = table.vectors.any(dim=1)
     for shape in wanted:
         pool = ((shapes == shape) & known).nonzero()[:, 0]
         units, count = F.normalize(table.vectors[pool]), min(NEIGHBOURS, len(pool))
-        for at in range(
-            0, len(pool), 1024
-        ):  # In pieces, since all pairs would fill the memory.
+        for at in range(0, len(pool), 1024):  # In pieces, since all pairs would fill the memory.
             words = pool[at : at + 1024]
             related = table.stem[words, None] == table.stem[pool]
             cosines = (units[at : at + 1024] @ units.T).masked_fill_(related, -2)
             best, places = cosines.topk(count)
-            nearest[words, :count] = torch.where(
-                best > -2, pool[places], words[:, None]
-            )
+            nearest[words, :count] = torch.where(best > -2, pool[places], words[:, None])
     return nearest
 
 # %% ../../nbs/reference/data/augmentation.ipynb #94e40f2a
@@ -153,20 +143,14 @@ def _ask_otherwise(batch: Batch, chosen: Tensor, place: Tensor, new: Tensor) -> 
     chosen = chosen & single_step(batch) & (batch.answer[:, :1] > 0)
     return replace(
         batch,
-        question=torch.where(
-            chosen, batch.question.scatter(1, place, new), batch.question
-        ),
+        question=torch.where(chosen, batch.question.scatter(1, place, new), batch.question),
         answer=batch.answer * ~chosen,
         facts=batch.facts & ~chosen,
     )
 
 
-def _pick_shared(
-    batch: Batch, among: Annotated[Tensor, "words"]
-) -> tuple[Tensor, Tensor]:
-    return pick(
-        among[batch.question] & (occurrences(batch.question, batch.passage) > 0)
-    )
+def _pick_shared(batch: Batch, among: Annotated[Tensor, "words"]) -> tuple[Tensor, Tensor]:
+    return pick(among[batch.question] & (occurrences(batch.question, batch.passage) > 0))
 
 
 def swap(
@@ -209,9 +193,7 @@ def paraphrase(
 ) -> Batch:
     """Replace one word of the question by its nearest neighbour, and keep the label."""
     found, place = pick(among[batch.question])
-    changed = batch.question.scatter(
-        1, place, nearest[batch.question.gather(1, place), 0]
-    )
+    changed = batch.question.scatter(1, place, nearest[batch.question.gather(1, place), 0])
     chosen = found & single_step(batch) & _drawn(batch, chance)
     return replace(batch, question=torch.where(chosen, changed, batch.question))
 
@@ -232,9 +214,7 @@ def rename(
     chosen &= occurrences(stems, stems) == copies
     # Two people must not end up with one name.
     proposed = torch.where(chosen, stem[new], stems)
-    chosen &= (occurrences(proposed, stems) == 0) & (
-        occurrences(proposed, proposed) == copies
-    )
+    chosen &= (occurrences(proposed, stems) == 0) & (occurrences(proposed, proposed) == copies)
     return _with_both(batch, torch.where(chosen, new, words))
 
 # %% ../../nbs/reference/data/augmentation.ipynb #8e334518
@@ -258,9 +238,7 @@ def cut_sentence(batch: Batch, chance: float) -> Batch:
     source = steps + size * (steps >= place)
 
     def closed(values: Tensor, fill: int) -> Tensor:
-        return values.gather(1, source.clamp(max=tokens - 1)).masked_fill(
-            source >= tokens, fill
-        )
+        return values.gather(1, source.clamp(max=tokens - 1)).masked_fill(source >= tokens, fill)
 
     def moved(span: Tensor) -> Tensor:
         touched = chosen & (span[:, :1] < place + size) & (span[:, 1:] >= place)
@@ -292,9 +270,7 @@ def forget(batch: Batch, chance: float, twins: WordTable) -> Batch:
     """Treat some words as unknown, alike in passage and question."""
     words = _both(batch)
     chosen = (_word_draws(words) < chance) & (words >= len(RESERVED))
-    return replace(
-        _with_both(batch, words + chosen * len(batch.table.words)), table=twins
-    )
+    return replace(_with_both(batch, words + chosen * len(batch.table.words)), table=twins)
 
 # %% ../../nbs/reference/data/augmentation.ipynb #d75bd6f7
 class Augmenter:
@@ -317,9 +293,7 @@ class Augmenter:
         if config.swap_words:
             batch = swap(batch, config.swap_words, self.ordinary, self.shapes)
         if config.similar_names:
-            batch = swap_similar(
-                batch, config.similar_names, self.entities, self.nearest
-            )
+            batch = swap_similar(batch, config.similar_names, self.entities, self.nearest)
         if config.paraphrase:
             batch = paraphrase(batch, config.paraphrase, self.ordinary, self.nearest)
         if config.rename:

@@ -165,9 +165,7 @@ class Batcher:
     def plan(self, batch_size: int, seed: int | None = None) -> list[Slot]:
         """With a seed, one shuffled epoch of the rows that have labels; without, every row."""
         chosen = (
-            np.arange(len(self.rows.first))
-            if seed is None
-            else np.flatnonzero(self.rows.trainable)
+            np.arange(len(self.rows.first)) if seed is None else np.flatnonzero(self.rows.trainable)
         )
         groups = [
             chosen[group]

@@ -172,9 +172,7 @@ def check_corpus_output(path: Path, name: str, force: bool) -> None:
         return f"holds something other than {name} prepared"
 
     if path.suffix != ".npz":
-        raise InputError(
-            f"Prepared data is a .npz file: give it a name such as {path.stem}.npz."
-        )
+        raise InputError(f"Prepared data is a .npz file: give it a name such as {path.stem}.npz.")
     check_replaceable(path, fault, force)
 
 
@@ -199,9 +197,7 @@ def save_corpus(corpus: Corpus, path: str | Path, force: bool = False) -> None:
 
 def _example(row: list[Any]) -> Example:
     id, question, passage, answers, title, labelled, plausible, sentences, facts = row
-    answers, plausible = (
-        tuple(Gold(*gold) for gold in golds) for golds in (answers, plausible)
-    )
+    answers, plausible = (tuple(Gold(*gold) for gold in golds) for golds in (answers, plausible))
     sentences = tuple(Sentence(*sentence) for sentence in sentences)
     return Example(
         id,
@@ -233,9 +229,7 @@ def open_corpus(path: str | Path) -> Corpus:
         )
         for part, (rows, ids, vocabulary, skipped) in notes["splits"].items()
     }
-    return Corpus(
-        notes["name"], Lexicon.restore(arrays, notes), notes["checksums"], **splits
-    )
+    return Corpus(notes["name"], Lexicon.restore(arrays, notes), notes["checksums"], **splits)
 
 # %% ../../nbs/reference/data/corpus.ipynb #c0aaf349
 def _cached(
@@ -246,9 +240,7 @@ def _cached(
 ) -> Corpus:
     digest = hashlib.sha256(repr([CACHE_FORMAT, str(vectors), settings]).encode())
     source = Path(vectors).expanduser()
-    for table in (
-        [source] if source.is_file() else sorted(source.glob("**/vocab/vectors"))
-    ):
+    for table in [source] if source.is_file() else sorted(source.glob("**/vocab/vectors")):
         # Gigabytes: too slow to read for every look-up.
         digest.update(repr([table.stat().st_size, table.stat().st_mtime_ns]).encode())
     for path in files:
@@ -321,6 +313,4 @@ def load_corpus(
     # One's own files are read afresh, so that their repairs are reported every time.
     if not named or dev is not None or not isinstance(vectors, str | Path):
         return build()
-    return _cached(
-        build, [*data_files(f"{data}-train"), *data_files(f"{data}-dev")], vectors, name
-    )
+    return _cached(build, [*data_files(f"{data}-train"), *data_files(f"{data}-dev")], vectors, name)

@@ -65,9 +65,7 @@ def _fetched(url: str, sha256: str) -> Path:
     path = cache_folder() / _file_name(url)
     try:
         return Path(
-            pooch.retrieve(
-                url, f"sha256:{sha256}", path.name, path.parent, progressbar=True
-            )
+            pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, progressbar=True)
         )
     except ValueError as error:
         raise InputError(
@@ -80,18 +78,14 @@ def _fetched(url: str, sha256: str) -> Path:
 
 
 def _kept(folder: str, name: str) -> Path | None:
-    paths = (
-        Path(folder).expanduser() / (name + suffix) for suffix in ("", *COMPRESSORS)
-    )
+    paths = (Path(folder).expanduser() / (name + suffix) for suffix in ("", *COMPRESSORS))
     return next(filter(Path.is_file, paths), None)
 
 
 def data_files(name: str) -> list[Path]:
     """A data set's files: from the folder `QA_LESSONS_DATA` if that is set, or else downloaded once."""
     if name not in DOWNLOADS:
-        raise InputError(
-            f"There is no data set {name!r}: choose from {', '.join(DOWNLOADS)}."
-        )
+        raise InputError(f"There is no data set {name!r}: choose from {', '.join(DOWNLOADS)}.")
     download = DOWNLOADS[name]
     if not (folder := os.environ.get("QA_LESSONS_DATA")):
         return [_fetched(url, sha256) for url, sha256 in download.files.items()]

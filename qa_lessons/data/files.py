@@ -54,9 +54,7 @@ def _tidied(rows: Iterable[Placed]) -> Iterator[Placed]:
         read = columns(tuple(row)).read
         # Any other row is a note under the table, or was numbered but never filled.
         if any(
-            row[read[field]].strip()
-            for field in ("question", "context", "answer")
-            if field in read
+            row[read[field]].strip() for field in ("question", "context", "answer") if field in read
         ):
             yield (
                 place,

@@ -30,13 +30,9 @@ def _check_ids(name: str, ids: Tensor, rows: int, words: int) -> None:
             f"The {name} must be word ids of shape (batch, tokens), with one row for each passage."
         )
     if ids.min() < 0 or ids.max() >= words:
-        raise InputError(
-            f"The {name} has an id outside the {words:,} rows of the vectors."
-        )
+        raise InputError(f"The {name} has an id outside the {words:,} rows of the vectors.")
     if ((ids[:, :-1] == PADDING) & (ids[:, 1:] != PADDING)).any():
-        raise InputError(
-            f"Id 0 is padding, and must come after all the words of a {name}."
-        )
+        raise InputError(f"Id 0 is padding, and must come after all the words of a {name}.")
 
 
 def _answer_positions(answer: Tensor | None, passage: Tensor) -> Tensor:
@@ -44,9 +40,7 @@ def _answer_positions(answer: Tensor | None, passage: Tensor) -> Tensor:
         return passage.new_zeros(len(passage), 2).long()
     if answer.shape == (len(passage), 2):
         first, last = answer.unbind(dim=1)
-        inside = (
-            (first >= 0) & (first <= last) & (last < (passage != PADDING).sum(dim=1))
-        )
+        inside = (first >= 0) & (first <= last) & (last < (passage != PADDING).sum(dim=1))
         if (inside | (answer == -1).all(dim=1)).all():
             return answer.long() + 1
     raise InputError(
@@ -65,9 +59,7 @@ def batch_from_tensors(
     for name, ids in ("passage", passage), ("question", question):
         _check_ids(name, ids, len(passage), len(vectors))
     if vocabulary is not None and len(vocabulary) != len(vectors):
-        raise InputError(
-            "The vocabulary must have one word for each row of the vectors."
-        )
+        raise InputError("The vocabulary must have one word for each row of the vectors.")
     # The table holds this batch's words alone, so its cost does not grow with the vocabulary.
     both = torch.cat([passage, question], dim=1).long()
     used, ids = both.unique(return_inverse=True)
@@ -101,12 +93,8 @@ def batch_from_texts(
 ) -> Batch:
     """A batch of whole passages, in the order given. A number for `vectors` means random ones of that size."""
     columns = [passages, questions, *([] if answers is None else [answers])]
-    if any(isinstance(c, str) or len(c) != len(passages) for c in columns) or not len(
-        passages
-    ):
-        raise InputError(
-            "Give lists of passages, questions and any answers, all of one length."
-        )
+    if any(isinstance(c, str) or len(c) != len(passages) for c in columns) or not len(passages):
+        raise InputError("Give lists of passages, questions and any answers, all of one length.")
     rows = zip(
         passages,
         questions,
@@ -127,9 +115,7 @@ def batch_from_texts(
     )
     prepared = prepare(examples)
     for reason, ids in prepared.skipped.items():
-        raise InputError(
-            f"Row {ids[0]} cannot be used ({reason}): correct it or leave it out."
-        )
+        raise InputError(f"Row {ids[0]} cannot be used ({reason}): correct it or leave it out.")
     if isinstance(vectors, int):
         vectors = random_vectors(prepared.vocabulary, vectors)
     batcher = Batcher(prepared, vectors, device, window=len(prepared.words))

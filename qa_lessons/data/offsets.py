@@ -47,18 +47,13 @@ def _drifts(passage: str) -> list[tuple[list[int], list[int]]]:
 def _recounted(passage: str, start: int) -> list[int]:
     indent = re.match(r"\s*", passage)
     return [
-        *(
-            start - ahead[bisect_left(places, start)]
-            for places, ahead in _drifts(passage)
-        ),
+        *(start - ahead[bisect_left(places, start)] for places, ahead in _drifts(passage)),
         start + (indent.end() if indent else 0),
     ]
 
 # %% ../../nbs/reference/data/offsets.ipynb #64da1712
 _MOST_PLACES = 200  # Bounds the work on a long passage that repeats the answer.
-_ALIKE = {
-    character: f"[{group}]" for group in ("'‘’", '"“”', "-–—") for character in group
-}
+_ALIKE = {character: f"[{group}]" for group in ("'‘’", '"“”', "-–—") for character in group}
 _WORD = re.compile(r"\w+")
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _LETTER = "(?:[^\\W_\u0e00-\u0eff\u3040-\u9fff]|[\u0300-\u036f\xad])"
@@ -109,9 +104,7 @@ def _whole(passage: str, start: int, end: int) -> bool:
         return False
     # The hyphen of "well-known" is part of that word.
     around = passage[max(start - 1, 0) : start] + passage[end : end + 1]
-    return bool(_WORD.search(passage, start, end)) or not (
-        len(around) == 2 and around.isalnum()
-    )
+    return bool(_WORD.search(passage, start, end)) or not (len(around) == 2 and around.isalnum())
 
 
 def _shared_words(passage: str, start: int, end: int, question: set[str]) -> int:
@@ -133,9 +126,7 @@ class Placing(Enum):
     SURE = ""
     CHOSEN = "an answer that occurs more than once, placed by the question's words"
     REPAIRED = "an offset repaired"
-    UNCERTAIN = (
-        "an uncertain repair (the offset is wrong and the answer occurs more than once)"
-    )
+    UNCERTAIN = "an uncertain repair (the offset is wrong and the answer occurs more than once)"
     ABSENT = "an answer that is not in the passage"
 
 
@@ -195,9 +186,7 @@ def place(
             places,
             key=lambda span: (
                 any(begin <= span[0] < end for begin, end in within),
-                -abs(span[0] - near)
-                if near
-                else _shared_words(passage, span[0], span[1], words),
+                -abs(span[0] - near) if near else _shared_words(passage, span[0], span[1], words),
             ),
         )
         if start is None:
@@ -205,11 +194,7 @@ def place(
         elif first == start:
             how = Placing.SURE
         else:
-            how = (
-                Placing.REPAIRED
-                if near and abs(first - start) <= _SLIP
-                else Placing.UNCERTAIN
-            )
+            how = Placing.REPAIRED if near and abs(first - start) <= _SLIP else Placing.UNCERTAIN
     return Gold(passage[first:last], first), how
 
 

@@ -65,9 +65,7 @@ def _token_span(
 
 
 def _kind(example: Example) -> int:
-    text = (
-        example.answers[0].text.lower() if example.sentences and example.answers else ""
-    )
+    text = example.answers[0].text.lower() if example.sentences and example.answers else ""
     return KINDS.index(text) if text in KINDS[1:] else 0
 
 
@@ -82,20 +80,14 @@ def _fault(example: Example, located: bool) -> str:
 def prepare(examples: Sequence[Example]) -> Prepared:
     """Tokenise examples and turn their labels into token and sentence numbers."""
     passages: dict[tuple, int] = {}
-    passage_of = [
-        passages.setdefault((e.passage, e.sentences), len(passages)) for e in examples
-    ]
+    passage_of = [passages.setdefault((e.passage, e.sentences), len(passages)) for e in examples]
     tokens = tokenize([text for text, _ in passages] + [e.question for e in examples])
     opens = sentence_starts(tokens)
     views = []
-    for (_, given), first, last in zip(
-        passages, tokens.bounds, tokens.bounds[1:], strict=False
-    ):
+    for (_, given), first, last in zip(passages, tokens.bounds, tokens.bounds[1:], strict=False):
         starts, ends = tokens.starts[first:last], tokens.ends[first:last]
         if given:
-            owners = np.searchsorted(
-                [sentence.start for sentence in given], starts, "right"
-            )
+            owners = np.searchsorted([sentence.start for sentence in given], starts, "right")
             opens[first:last] = np.diff(owners, prepend=-1) > 0
         views.append((starts, ends, opens[first:last].cumsum() - 1))
 
@@ -110,22 +102,16 @@ def prepare(examples: Sequence[Example]) -> Prepared:
             widened.append(example.id)
         answers.append((-1, -1) if kind else span)
         plausible.append(
-            answers[-1]
-            if example.answers
-            else _token_span(example.plausible, starts, ends)[0]
+            answers[-1] if example.answers else _token_span(example.plausible, starts, ends)[0]
         )
         kinds.append(kind)
         if example.sentences:
-            named = [
-                s for s in example.sentences if (s.title, s.number) in example.facts
-            ]
+            named = [s for s in example.sentences if (s.title, s.number) in example.facts]
             covers = [align(starts, ends, s.start, s.end) for s in named]
             facts.append([sentence_of[last] for first, last in covers if first <= last])
         else:  # The answer's own sentences stand in as its supporting facts.
             facts.append(
-                list(range(sentence_of[span[0]], sentence_of[span[1]] + 1))
-                if span[0] >= 0
-                else []
+                list(range(sentence_of[span[0]], sentence_of[span[1]] + 1)) if span[0] >= 0 else []
             )
         if fault := _fault(example, span[0] >= 0 or kind > 0):
             skipped.setdefault(fault, []).append(example.id)
@@ -153,8 +139,8 @@ def prepare(examples: Sequence[Example]) -> Prepared:
         answers=np.array(answers, np.int32).reshape(-1, 2),
         plausible=np.array(plausible, np.int32).reshape(-1, 2),
         kinds=np.array(kinds, np.int8),
-        facts=np.array(
-            [row + [-1] * (most - len(row)) for row in facts], np.int32
-        ).reshape(-1, most),
+        facts=np.array([row + [-1] * (most - len(row)) for row in facts], np.int32).reshape(
+            -1, most
+        ),
         trainable=np.array(trainable, bool),
     )

@@ -162,9 +162,7 @@ _ARTICLES: dict[str, tuple[str, dict[str, list[str]], dict[str, str]]] = {
         "Panama has controlled the canal since the last day of 1999.",
         {
             "How long is the canal?": ["about 82 kilometres", "82 kilometres"],
-            "Which diseases killed the French company's workers?": [
-                "malaria and yellow fever"
-            ],
+            "Which diseases killed the French company's workers?": ["malaria and yellow fever"],
             "Which country opened the canal?": ["The United States", "United States"],
             "How was Gatun Lake made?": [
                 "by damming the Chagres River",
@@ -195,9 +193,7 @@ def sample_json() -> dict[str, Any]:
                 for text in texts
             ]
             labels = (
-                {"answers": [], "plausible_answers": spans}
-                if impossible
-                else {"answers": spans}
+                {"answers": [], "plausible_answers": spans} if impossible else {"answers": spans}
             )
             name = f"{title.lower()}-{len(questions) + 1}"
             questions.append(
@@ -208,9 +204,7 @@ def sample_json() -> dict[str, Any]:
                     **labels,
                 }
             )
-        articles.append(
-            {"title": title, "paragraphs": [{"context": passage, "qas": questions}]}
-        )
+        articles.append({"title": title, "paragraphs": [{"context": passage, "qas": questions}]})
     return {"version": "v2.0", "data": articles}
 
 

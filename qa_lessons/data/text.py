@@ -81,9 +81,7 @@ def read_bytes(path: str | Path, limit: int) -> bytes:
                     raise too_large(path, limit)
                 pieces.append(piece)
     except FileNotFoundError:
-        raise InputError(
-            f"There is no file {path}: check its name and folder."
-        ) from None
+        raise InputError(f"There is no file {path}: check its name and folder.") from None
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         if reason := getattr(error, "strerror", None):
             raise InputError(

@@ -41,9 +41,7 @@ def split_chunk(chunk: str) -> tuple[str, ...]:
     return tuple(token.text for token in tokenizer(chunk))
 
 # %% ../../nbs/02_tokens.ipynb #af1bc9ed
-_PLAIN = str.maketrans(
-    {"‘": "'", "’": "'", "“": '"', "”": '"', "\xad": None, "\u200b": None}
-)
+_PLAIN = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "\xad": None, "\u200b": None})
 
 
 def word_form(token: str) -> str:
@@ -72,12 +70,8 @@ class Tokens:
         return [self.vocabulary[number] for number in self.ids.tolist()]
 
 # %% ../../nbs/02_tokens.ipynb #020334ff
-def _numbered(
-    words: Sequence[str], first: Sequence[str] = ()
-) -> tuple[list[str], np.ndarray]:
-    numbers: dict[str, int] = defaultdict(
-        count(len(first)).__next__, zip(first, count())
-    )
+def _numbered(words: Sequence[str], first: Sequence[str] = ()) -> tuple[list[str], np.ndarray]:
+    numbers: dict[str, int] = defaultdict(count(len(first)).__next__, zip(first, count()))
     ids = np.fromiter(map(numbers.__getitem__, words), np.int32, len(words))
     return list(numbers), ids
 
@@ -112,9 +106,7 @@ def tokenize(texts: str | Sequence[str]) -> Tokens:
     )
 
 # %% ../../nbs/02_tokens.ipynb #0fb7d407
-def align(
-    starts: np.ndarray, ends: np.ndarray, start: int, end: int
-) -> tuple[int, int]:
+def align(starts: np.ndarray, ends: np.ndarray, start: int, end: int) -> tuple[int, int]:
     """The first and last of the tokens that cover characters `start:end`."""
     return int(ends.searchsorted(start, "right")), int(starts.searchsorted(end)) - 1
 

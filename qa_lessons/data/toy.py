@@ -37,21 +37,15 @@ class World:
 
     def __post_init__(self) -> None:
         if self.pronouns and self.two_hop:
-            raise ValueError(
-                "Two-hop passages have no pronouns: switch one of the two off."
-            )
+            raise ValueError("Two-hop passages have no pronouns: switch one of the two off.")
 
 # %% ../../nbs/reference/data/toy.ipynb #7b6c20df
 _SYLLABLES = [first + vowel for first in "bdfgklmnprstvz" for vowel in "aeiou"]
 _NAME = re.compile(r"\b[BDFGKLMNPRSTVZ][aeiou](?:[bdfgklmnprstvz][aeiou]){2}\b")
 _TOWNS = [
-    stem + end
-    for stem in ("Ash", "Brin", "Corr", "Dun", "Elm")
-    for end in ("holm", "wick", "mere")
+    stem + end for stem in ("Ash", "Brin", "Corr", "Dun", "Elm") for end in ("holm", "wick", "mere")
 ]
-_RIVERS = [
-    stem + end for stem in ("Ar", "Es", "Ul", "Or") for end in ("van", "dle", "rith")
-]
+_RIVERS = [stem + end for stem in ("Ar", "Es", "Ul", "Or") for end in ("van", "dle", "rith")]
 # A statement, its question, and the values that it may take.
 _FACTS = [
     ("{who} lives in {}.", "Where does {who} live?", _TOWNS),
@@ -124,13 +118,8 @@ def _two_hop_story(world: World, names: list[str], draw: random.Random) -> _Stor
         draw.sample(_TOWNS, world.people),
         draw.sample(_RIVERS, world.people),
     )
-    homes = [
-        f"{name} lives in {town}." for name, town in zip(names, towns, strict=False)
-    ]
-    banks = [
-        f"{town} lies on the {river}."
-        for town, river in zip(towns, rivers, strict=True)
-    ]
+    homes = [f"{name} lives in {town}." for name, town in zip(names, towns, strict=False)]
+    banks = [f"{town} lies on the {river}." for town, river in zip(towns, rivers, strict=True)]
     sentences = homes + banks + draw.choices(_FILLERS, k=world.fillers)
     draw.shuffle(sentences)
     if draw.random() < world.unanswerable:
@@ -145,11 +134,7 @@ def _two_hop_story(world: World, names: list[str], draw: random.Random) -> _Stor
 # %% ../../nbs/reference/data/toy.ipynb #8e2e04be
 def _example(world: World, id: str, draw: random.Random) -> Example:
     count = world.people + 1  # One is spare, to be asked about but never mentioned.
-    pool = (
-        [invent_name(draw) for _ in range(4 * count)]
-        if world.unseen_names
-        else _KNOWN_NAMES
-    )
+    pool = [invent_name(draw) for _ in range(4 * count)] if world.unseen_names else _KNOWN_NAMES
     names = draw.sample(sorted(set(pool)), count)
     if world.two_hop:
         story = _two_hop_story(world, names, draw)
@@ -160,16 +145,12 @@ def _example(world: World, id: str, draw: random.Random) -> Example:
     sentences, question, answer, support = story
     passage = " ".join(sentences)
     golds = (
-        (Gold(answer, passage.index(support[-1]) + support[-1].rindex(answer)),)
-        if answer
-        else ()
+        (Gold(answer, passage.index(support[-1]) + support[-1].rindex(answer)),) if answer else ()
     )
     example = Example(id, question, passage, golds, "toy")
     if not world.two_hop:
         return example
-    starts = [
-        len(" ".join([*sentences[:number], ""])) for number in range(len(sentences))
-    ]
+    starts = [len(" ".join([*sentences[:number], ""])) for number in range(len(sentences))]
     spans = tuple(
         Sentence(at, at + len(text), "toy", n)
         for n, (at, text) in enumerate(zip(starts, sentences, strict=True))
@@ -184,9 +165,7 @@ def _example(world: World, id: str, draw: random.Random) -> Example:
 def toy_examples(world: World = World()) -> tuple[list[Example], list[Example]]:
     """A world's training and dev questions."""
     draw = random.Random(world.seed)
-    train = [
-        _example(world, f"train-{number}", draw) for number in range(world.questions)
-    ]
+    train = [_example(world, f"train-{number}", draw) for number in range(world.questions)]
     seen = {
         word
         for example in train
@@ -209,9 +188,5 @@ def toy_corpus(world: World = World(), vector_size: int = 300) -> Corpus:
     words = tokenize(
         [text for example in train for text in (example.passage, example.question)]
     ).vocabulary
-    known = [
-        word for word in words if not (world.unseen_names and _NAME.fullmatch(word))
-    ]
-    return build_corpus(
-        "toy world", train, dev, vectors=random_vectors(known, vector_size)
-    )
+    known = [word for word in words if not (world.unseen_names and _NAME.fullmatch(word))]
+    return build_corpus("toy world", train, dev, vectors=random_vectors(known, vector_size))

@@ -65,9 +65,7 @@ class Lexicon:
 
     def rarity(self, words: Sequence[str]) -> np.ndarray:
         """A tenth of each word's surprise in nats: about 0.3 for "the", 1.5 for a word never seen."""
-        counts = np.array(
-            [self.counts.get(word.lower(), 0) for word in words], np.float32
-        )
+        counts = np.array([self.counts.get(word.lower(), 0) for word in words], np.float32)
         # NumPy 1 would widen the result to float64 for a large Python integer.
         return np.log(np.float32(self.total) / (counts + 1)) / 10
 
@@ -79,9 +77,7 @@ class Lexicon:
         }
 
     @classmethod
-    def restore(
-        cls, arrays: Mapping[str, np.ndarray], notes: Mapping[str, Any]
-    ) -> "Lexicon":
+    def restore(cls, arrays: Mapping[str, np.ndarray], notes: Mapping[str, Any]) -> "Lexicon":
         return cls(notes["words"], arrays["table"], arrays["scales"], notes["counts"])
 
 # %% ../../nbs/reference/data/vectors.ipynb #9888c469
@@ -150,11 +146,7 @@ DEFAULT_VECTORS = "en_core_web_lg"
 
 def _spacy_vectors(name: str, wanted: set[str]) -> dict[str, np.ndarray]:
     package = find_spec(name) if name.isidentifier() else None
-    folder = (
-        Path(package.origin).parent
-        if package and package.origin
-        else Path(name).expanduser()
-    )
+    folder = Path(package.origin).parent if package and package.origin else Path(name).expanduser()
     tables = sorted(folder.glob("**/vocab/key2row"))
     if not tables:
         raise InputError(
@@ -178,11 +170,7 @@ def load_vectors(source: str | Path, words: Iterable[str]) -> Lexicon:
     """The vectors that a spaCy model or a GloVe text file has for these words."""
     wanted = {form for word in words if word for form in (word, word.lower())}
     path = Path(source).expanduser()
-    found = (
-        _glove_vectors(path, wanted)
-        if path.is_file()
-        else _spacy_vectors(str(source), wanted)
-    )
+    found = _glove_vectors(path, wanted) if path.is_file() else _spacy_vectors(str(source), wanted)
     if not found:
         raise InputError(
             f"{source} has a vector for none of the words: give English word vectors with `vectors=`."

@@ -45,9 +45,7 @@ def cut_windows(prepared: Prepared, window: int) -> Rows:
     answer, cut = within(prepared.answers)
     # Part of an answer is neither an answer nor the lack of one.
     held = np.bincount(question, answer[:, 0], len(prepared)) > 0
-    trainable = (prepared.trainable & (held | (prepared.answers[:, 0] < 0)))[
-        question
-    ] & ~cut
+    trainable = (prepared.trainable & (held | (prepared.answers[:, 0] < 0)))[question] & ~cut
     return Rows(
         question,
         origin[question] + offset,

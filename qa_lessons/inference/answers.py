@@ -47,9 +47,7 @@ class Answer:
         if self.text or self.verdict:
             return f"{self.text or self.verdict} (confidence {self.confidence:.0%})"
         nearest = (
-            f" Nearest guess: {self.guess} (confidence {self.confidence:.0%})"
-            if self.guess
-            else ""
+            f" Nearest guess: {self.guess} (confidence {self.confidence:.0%})" if self.guess else ""
         )
         return f"No answer.{nearest}"
 

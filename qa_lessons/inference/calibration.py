@@ -27,9 +27,7 @@ class Calibration:
     intercept: float = 0.0
 
     def __call__(self, margin: np.ndarray | float) -> np.ndarray:
-        return np.exp(
-            -np.logaddexp(0, -(self.slope * np.asarray(margin) + self.intercept))
-        )
+        return np.exp(-np.logaddexp(0, -(self.slope * np.asarray(margin) + self.intercept)))
 
     @classmethod
     def fit(
@@ -49,9 +47,7 @@ class Calibration:
         for _ in range(25):
             chances = cls(*weights)(inputs[:, 0])
             curvature = (inputs.T * (chances * (1 - chances))) @ inputs + np.eye(2)
-            weights -= np.linalg.solve(
-                curvature, inputs.T @ (chances - targets) + weights - centre
-            )
+            weights -= np.linalg.solve(curvature, inputs.T @ (chances - targets) + weights - centre)
         # A larger margin must never mean less confidence.
         return cls(max(float(weights[0]), 0.01), float(weights[1]))
 
@@ -68,6 +64,4 @@ def calibrate(
     prior: Calibration | None = None,
 ) -> Calibration:
     """The confidence that fits these predictions."""
-    return Calibration.fit(
-        predictions.margin, candidate_f1(examples, predictions) >= 0.5, prior
-    )
+    return Calibration.fit(predictions.margin, candidate_f1(examples, predictions) >= 0.5, prior)

@@ -48,38 +48,25 @@ class Predictions:
             strict=True,
         )
         return {
-            id: ""
-            if margin <= least_margin
-            else KINDS[kind]
-            if kind
-            else passage[start:end]
+            id: "" if margin <= least_margin else KINDS[kind] if kind else passage[start:end]
             for id, passage, start, end, margin, kind in rows
         }
 
 # %% ../../nbs/reference/inference/predictions.ipynb #b7111637
-def sentence_probabilities(
-    logits: Logits, batch: Batch
-) -> Annotated[Tensor, "batch sentences"]:
+def sentence_probabilities(logits: Logits, batch: Batch) -> Annotated[Tensor, "batch sentences"]:
     """The probability that each sentence supports the answer; zero past the last."""
     numbers = batch.sentences[:, 1:]
     zeros = torch.zeros_like(logits.start[:, 1:])
     if logits.facts is None:
-        return zeros.scatter_add(
-            1, numbers.clamp(min=0), logits.start[:, 1:].softmax(dim=1)
-        ).clamp(max=1)
+        return zeros.scatter_add(1, numbers.clamp(min=0), logits.start[:, 1:].softmax(dim=1)).clamp(
+            max=1
+        )
     chances = logits.facts[:, 1:].sigmoid() * (numbers >= 0)
     return zeros.scatter_reduce(1, numbers.clamp(min=0), chances, "amax")
 
 
-def _support(
-    prepared: Prepared, first: int, length: int, chances: np.ndarray
-) -> np.ndarray:
-    edges = (
-        first
-        + np.r_[
-            0, 1 + np.flatnonzero(prepared.opens[first + 1 : first + length]), length
-        ]
-    )
+def _support(prepared: Prepared, first: int, length: int, chances: np.ndarray) -> np.ndarray:
+    edges = first + np.r_[0, 1 + np.flatnonzero(prepared.opens[first + 1 : first + length]), length]
     return np.stack(
         [
             prepared.starts[edges[:-1]],
@@ -112,26 +99,12 @@ def predict(
         if loss:
             summed += loss(logits, batch).item() * len(slot.rows)
         spans = best_spans(logits.start, logits.end, longest)
-        kinds = (
-            torch.zeros_like(batch.kind)
-            if logits.kind is None
-            else logits.kind.argmax(dim=1)
-        )
-        chances = (
-            sentence_probabilities(logits, batch).cpu().numpy()
-            if support
-            else np.zeros(0)
-        )
+        kinds = torch.zeros_like(batch.kind) if logits.kind is None else logits.kind.argmax(dim=1)
+        chances = sentence_probabilities(logits, batch).cpu().numpy() if support else np.zeros(0)
         columns = (column.tolist() for column in (slot.rows, *spans, kinds))
-        for place, (row, first, last, lead, verdict) in enumerate(
-            zip(*columns, strict=True)
-        ):
+        for place, (row, first, last, lead, verdict) in enumerate(zip(*columns, strict=True)):
             question, origin = rows.question[row], rows.first[row]
-            if (
-                rows.length[row]
-                and batcher.question_length[row]
-                and lead > margin[question]
-            ):
+            if rows.length[row] and batcher.question_length[row] and lead > margin[question]:
                 start[question], end[question] = (
                     prepared.starts[origin + first - 1],
                     prepared.ends[origin + last - 1],

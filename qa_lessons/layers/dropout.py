@@ -18,9 +18,7 @@ class Dropout(nn.Dropout):
             return input
         if not input.is_cpu or self.p == 1:
             return super().forward(input)
-        draws = torch.empty(input.numel() // 4 + 1, dtype=torch.int64).random_(
-            -(2**63), None
-        )
+        draws = torch.empty(input.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
         kept = (
             draws.view(torch.int16)[: input.numel()].view(input.shape)
             >= int(self.p * 2**16) - 2**15

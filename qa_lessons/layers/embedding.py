@@ -64,17 +64,13 @@ class EmbeddingConfig:
 
     def shrunk(self, width: int) -> "EmbeddingConfig":
         """The same parts, for a small model of this width."""
-        return replace(
-            self, character_size=width // 4, filters=width, character_dropout=0.0
-        )
+        return replace(self, character_size=width // 4, filters=width, character_dropout=0.0)
 
 # %% ../../nbs/05_characters.ipynb #14da40e3
 class CharacterCNN(nn.Module):
     """A vector for any spelling: slide filters along it and keep each one's strongest response."""
 
-    def __init__(
-        self, config: EmbeddingConfig, width: int, activation: str = "relu"
-    ) -> None:
+    def __init__(self, config: EmbeddingConfig, width: int, activation: str = "relu") -> None:
         super().__init__()
         if sum(kernel - 1 for kernel in config.kernels) >= WORD_LENGTH:
             raise ValueError(
@@ -90,9 +86,7 @@ class CharacterCNN(nn.Module):
             for kernel, size in zip(config.kernels, sizes, strict=False)
         )
         self.norms = nn.ModuleList(
-            CountedBatchNorm(config.filters)
-            for _ in config.kernels
-            if config.batch_norm
+            CountedBatchNorm(config.filters) for _ in config.kernels if config.batch_norm
         )
         self.activation = ACTIVATIONS[activation]()
         self.projection = nn.Linear(config.filters, width)
@@ -117,9 +111,7 @@ class CharacterCNN(nn.Module):
             if layer:
                 values = self.activation(values)
             places = values.shape[1] - kernel + 1
-            windows = torch.cat(
-                [values[:, at : at + places] for at in range(kernel)], dim=-1
-            )
+            windows = torch.cat([values[:, at : at + places] for at in range(kernel)], dim=-1)
             values = self.convolutions[layer](windows)
             if self.norms:
                 values = self.norms[layer](values, counts)
@@ -130,9 +122,7 @@ class CharacterCNN(nn.Module):
         characters: Annotated[Tensor, "words characters"],
         counts: Annotated[Tensor, "words"],
     ) -> Annotated[Tensor, "words width"]:
-        return self.projection(
-            self.activation(self.responses(characters, counts).amax(dim=1))
-        )
+        return self.projection(self.activation(self.responses(characters, counts).amax(dim=1)))
 
 # %% ../../nbs/05_characters.ipynb #47fcea4f
 class Highway(nn.Module):
@@ -143,9 +133,7 @@ class Highway(nn.Module):
         self.linear = nn.Linear(width, 2 * width)
         self.activation = ACTIVATIONS[activation]()
 
-    def forward(
-        self, states: Annotated[Tensor, "... width"]
-    ) -> Annotated[Tensor, "... width"]:
+    def forward(self, states: Annotated[Tensor, "... width"]) -> Annotated[Tensor, "... width"]:
         gate, new = self.linear(states).chunk(2, dim=-1)
         return states + gate.sigmoid() * (self.activation(new) - states)
 
@@ -181,12 +169,8 @@ class Embedding(nn.Module):
         self.output_size = width + config.attention
         self.dropout = Dropout(dropout)
         self.projection = nn.Linear(config.vector_size, width, bias=False)
-        self.spelling = (
-            CharacterCNN(config, width, activation) if config.kernels else None
-        )
-        self.highway = nn.Sequential(
-            Highway(width, activation), Highway(width, activation)
-        )
+        self.spelling = CharacterCNN(config, width, activation) if config.kernels else None
+        self.highway = nn.Sequential(Highway(width, activation), Highway(width, activation))
         self.attention = EmbeddingAttention(width) if config.attention else None
 
     def word_states(
@@ -196,10 +180,10 @@ class Embedding(nn.Module):
         states = self.projection(self.dropout(vectors))
         if self.spelling is None:
             return states
-        if words.is_cpu:  # Spell each distinct word once. On a GPU, finding them would stall the step.
-            distinct, place, counts = words.unique(
-                return_inverse=True, return_counts=True
-            )
+        if (
+            words.is_cpu
+        ):  # Spell each distinct word once. On a GPU, finding them would stall the step.
+            distinct, place, counts = words.unique(return_inverse=True, return_counts=True)
             spelt = self.spelling(
                 table.characters[distinct], counts * (distinct != PADDING)
             ).index_select(0, place)
@@ -223,7 +207,5 @@ class Embedding(nn.Module):
             strict=True,
         ):
             part = part.unflatten(0, words.shape)
-            texts.append(
-                self.attention(part, words != PADDING) if self.attention else part
-            )
+            texts.append(self.attention(part, words != PADDING) if self.attention else part)
         return texts

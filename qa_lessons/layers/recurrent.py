@@ -70,9 +70,7 @@ class _Recurrence(torch.autograd.Function):
         weight, mask, left, right, *saved = ctx.saved_tensors
         of_gates, of_candidates = ctx.loops.backward(grad, weight, mask, saved)
         ahead, behind = of_gates.flatten(0, 1).permute(1, 2, 0)
-        of_weight = torch.stack(
-            [ahead @ left.flatten(0, 1), behind @ right.flatten(0, 1)]
-        )
+        of_weight = torch.stack([ahead @ left.flatten(0, 1), behind @ right.flatten(0, 1)])
         of_bias = None
         if of_candidates is not None:
             # In a GRU's last gate, the reset scales the state's share and not the input's.
@@ -83,9 +81,7 @@ class _Recurrence(torch.autograd.Function):
 
 # %% ../../nbs/reference/layers/recurrent.ipynb #8b23b5ea
 CELLS: dict[str, type[nn.LSTM] | type[nn.GRU]] = {"lstm": nn.LSTM, "gru": nn.GRU}
-WIDEST_KERNEL = (
-    128  # Beyond this, the recurrent weights do not fit on one multiprocessor.
-)
+WIDEST_KERNEL = 128  # Beyond this, the recurrent weights do not fit on one multiprocessor.
 
 
 class BiRNN(nn.Module):
@@ -139,9 +135,7 @@ class BiRNN(nn.Module):
         """The library route, which runs anywhere."""
         ahead, _ = self.forwards(states)
         behind, _ = self.backwards(reverse_tokens(states, mask))
-        return (
-            torch.cat([ahead, reverse_tokens(behind, mask)], dim=-1) * mask[..., None]
-        )
+        return torch.cat([ahead, reverse_tokens(behind, mask)], dim=-1) * mask[..., None]
 
     def stacked_weights(self) -> list[Tensor]:
         """The input's weights, the hidden state's, and their biases, each for both directions."""
@@ -176,17 +170,13 @@ class BiRNN(nn.Module):
             return loops.forward(*inputs, keep=False)[0].flatten(2)
 
 # %% ../../nbs/reference/layers/recurrent.ipynb #ca4d4b3a
-def _results(
-    layer: BiRNN, states: Tensor, mask: Tensor, loops: ModuleType | None
-) -> list[Tensor]:
+def _results(layer: BiRNN, states: Tensor, mask: Tensor, loops: ModuleType | None) -> list[Tensor]:
     """A route's output without and with autograd, then all its gradients, in float32 on the CPU."""
     states = states.detach().requires_grad_()
     outputs = []
     for recording in False, True:
         with torch.set_grad_enabled(recording):
-            outputs.append(
-                layer.fused(states, mask, loops) if loops else layer.plain(states, mask)
-            )
+            outputs.append(layer.fused(states, mask, loops) if loops else layer.plain(states, mask))
     loss = (outputs[-1].float() - 1).square().sum()
     gradients = torch.autograd.grad(loss, [states, *layer.parameters()])
     return [result.detach().float().cpu() for result in (*outputs, *gradients)]
@@ -205,13 +195,8 @@ def kernel_error(
         states = torch.randn(19, 6, 8, generator=generator)
         mask = torch.arange(6) < torch.arange(19)[:, None] % 7
         wanted = _results(layer, states, mask, None)
-        found = _results(
-            layer.to(device), states.to(device, dtype), mask.to(device), kernels
-        )
-    errors = [
-        (one - other).norm() / other.norm()
-        for one, other in zip(found, wanted, strict=True)
-    ]
+        found = _results(layer.to(device), states.to(device, dtype), mask.to(device), kernels)
+    errors = [(one - other).norm() / other.norm() for one, other in zip(found, wanted, strict=True)]
     return torch.stack(errors).max().item()
 
 

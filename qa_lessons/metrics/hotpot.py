@@ -48,9 +48,7 @@ def _marks(exact: float, precision: float, recall: float) -> _Marks:
 def _answer_marks(prediction: str, answer: str) -> _Marks:
     guess, gold = normalize(prediction), normalize(answer)
     if guess != gold and _VERDICTS & {guess, gold}:
-        return _marks(
-            0, 0, 0
-        )  # "no" earns nothing for being a word of "no man's land".
+        return _marks(0, 0, 0)  # "no" earns nothing for being a word of "no man's land".
     return _marks(guess == gold, *precision_recall(guess.split(), gold.split()))
 
 
@@ -82,11 +80,8 @@ def score_hotpot(
         )
         rows.append(answer + support + _marks(exact, precision, recall))
     keys = [
-        prefix + name
-        for prefix in ("", "sp_", "joint_")
-        for name in ("em", "f1", "prec", "recall")
+        prefix + name for prefix in ("", "sp_", "joint_") for name in ("em", "f1", "prec", "recall")
     ]
     return {
-        key: 100 * fmean(column)
-        for key, column in zip(keys, zip(*rows, strict=True), strict=True)
+        key: 100 * fmean(column) for key, column in zip(keys, zip(*rows, strict=True), strict=True)
     }

@@ -41,9 +41,7 @@ def paired_interval(
     numbers: dict[Hashable, int] = {}
     groups = [numbers.setdefault(passage, len(numbers)) for passage in passages]
     if len(numbers) < 2:
-        raise InputError(
-            "An interval needs passages to choose from: give at least two."
-        )
+        raise InputError("An interval needs passages to choose from: give at least two.")
     gains = np.asarray(after, float) - np.asarray(before, float)
     totals, sizes = np.bincount(groups, gains), np.bincount(groups)
     generator = np.random.default_rng(seed)

@@ -28,9 +28,7 @@ def normalize(text: str) -> str:
     return " ".join(_ARTICLES.sub(" ", _PUNCTUATION.sub("", text.lower())).split())
 
 # %% ../../nbs/03_scores.ipynb #e168999c
-def precision_recall(
-    guess: Sequence[object], gold: Sequence[object]
-) -> tuple[float, float]:
+def precision_recall(guess: Sequence[object], gold: Sequence[object]) -> tuple[float, float]:
     """The share of the guess that is in the gold, and of the gold that is in the guess."""
     shared = (Counter(guess) & Counter(gold)).total()
     return (shared / len(guess), shared / len(gold)) if shared else (0.0, 0.0)
@@ -44,16 +42,12 @@ def harmonic_mean(precision: float, recall: float) -> float:
 def _compare(prediction: str, example: Example) -> tuple[float, float]:
     """Exact match and F1, each against the gold answer that suits it best."""
     guess = normalize(prediction)
-    golds = {normalize(text) for text in {gold.text for gold in example.answers}} - {
-        ""
-    } or {""}
+    golds = {normalize(text) for text in {gold.text for gold in example.answers}} - {""} or {""}
     if guess in golds:
         return 1.0, 1.0
     if not guess:
         return 0.0, 0.0
-    return 0.0, max(
-        harmonic_mean(*precision_recall(guess.split(), gold.split())) for gold in golds
-    )
+    return 0.0, max(harmonic_mean(*precision_recall(guess.split(), gold.split())) for gold in golds)
 
 
 def exact_match(prediction: str, example: Example) -> float:
@@ -99,7 +93,6 @@ def score(examples: Any, predictions: Any) -> dict[str, float]:
             figures[f"{prefix}f1"] = 100 * fmean(overlap for _, overlap in group)
             figures[f"{prefix}total"] = len(group)
     figures["avna"] = 100 * fmean(
-        bool(predictions[example.id].strip()) == bool(example.answers)
-        for example in examples
+        bool(predictions[example.id].strip()) == bool(example.answers) for example in examples
     )
     return figures

@@ -47,21 +47,15 @@ class RecurrentEncoder(nn.Module):
         return states
 
 # %% ../../nbs/06_bidaf.ipynb #9bbd5a53
-def encode_both(
-    embedding: Embedding, encoder: nn.Module, batch: Batch
-) -> tuple[Tensor, Tensor]:
+def encode_both(embedding: Embedding, encoder: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
     """The states of the passages and of the questions, before either has seen the other."""
     words, place = batch.passage, None
-    if (
-        words.is_cpu and not encoder.training
-    ):  # Neighbouring questions often share a passage.
+    if words.is_cpu and not encoder.training:  # Neighbouring questions often share a passage.
         new = torch.cat([torch.tensor([True]), (words[1:] != words[:-1]).any(dim=1)])
         words, place = words[new], new.cumsum(dim=0) - 1
     passage, question = embedding(words, batch.question, batch.table)
     passage = encoder(passage, words != PADDING)
-    return passage if place is None else passage[place], encoder(
-        question, batch.question_mask
-    )
+    return passage if place is None else passage[place], encoder(question, batch.question_mask)
 
 # %% ../../nbs/06_bidaf.ipynb #69cead4d
 class Similarity(nn.Module):
@@ -79,9 +73,7 @@ class Similarity(nn.Module):
         left: Annotated[Tensor, "batch left width"],
         right: Annotated[Tensor, "batch right width"],
     ) -> Annotated[Tensor, "batch left right"]:
-        return (
-            left @ (right * self.product + self.left).mT + (right @ self.right)[:, None]
-        )
+        return left @ (right * self.product + self.left).mT + (right @ self.right)[:, None]
 
 # %% ../../nbs/06_bidaf.ipynb #da2266e3
 class AttentionFlow(nn.Module):
@@ -123,9 +115,7 @@ class Pointer(nn.Module):
         second: Annotated[Tensor, "batch tokens second"],
         mask: Annotated[Tensor, "batch tokens"],
     ) -> Annotated[Tensor, "batch tokens"]:
-        return mask_scores(
-            (self.first(first).float() + self.second(second))[..., 0], mask
-        )
+        return mask_scores((self.first(first).float() + self.second(second))[..., 0], mask)
 
 # %% ../../nbs/06_bidaf.ipynb #3135bc77
 @dataclass(frozen=True)
@@ -171,13 +161,9 @@ class BiDAF(nn.Module):
         flow_size = width if self_attention else 4 * width
 
         def recurrent(input_size: int, layers: int = 1) -> RecurrentEncoder:
-            return RecurrentEncoder(
-                input_size, hidden, layers, config.cell, config.dropout
-            )
+            return RecurrentEncoder(input_size, hidden, layers, config.cell, config.dropout)
 
-        self.embedding = Embedding(
-            config.embedding, hidden, config.dropout, config.activation
-        )
+        self.embedding = Embedding(config.embedding, hidden, config.dropout, config.activation)
         self.encoder = recurrent(self.embedding.output_size)
         self.flow = AttentionFlow(width, config.dropout)
         self.self_attention = self_attention

@@ -21,9 +21,7 @@ from .logits import Logits
 # %% ../../nbs/reference/models/ensemble.ipynb #c58a6202
 def log_mean(log_probabilities: Sequence[Tensor]) -> Tensor:
     """The logarithm of the mean probability, computed without leaving logarithms."""
-    return torch.stack(list(log_probabilities)).logsumexp(dim=0) - math.log(
-        len(log_probabilities)
-    )
+    return torch.stack(list(log_probabilities)).logsumexp(dim=0) - math.log(len(log_probabilities))
 
 
 def _mean_choice(

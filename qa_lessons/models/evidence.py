@@ -59,12 +59,8 @@ class EvidenceHead(nn.Module):
     ]:
         # Every token carries its sentence's vector, so no shape depends on the number of sentences.
         ahead, behind = self.reader(states, mask).chunk(2, dim=-1)
-        first, last = (
-            edge[..., None].expand_as(ahead) for edge in sentence_edges(sentences)
-        )
-        summary = self.dropout(
-            torch.cat([behind.gather(1, first), ahead.gather(1, last)], dim=-1)
-        )
+        first, last = (edge[..., None].expand_as(ahead) for edge in sentence_edges(sentences))
+        summary = self.dropout(torch.cat([behind.gather(1, first), ahead.gather(1, last)], dim=-1))
         states = states + self.back(summary)
         pooled = mask_scores(states, mask[..., None]).amax(dim=1)
         return states, self.fact(summary)[..., 0].float(), self.kind(pooled).float()
@@ -79,9 +75,7 @@ def fact_loss(logits: Logits, batch: Batch) -> Tensor:
     assert logits.facts is not None
     # Each sentence counts once, at its first token, however long it is.
     opens = F.pad(batch.sentences[:, 1:] > batch.sentences[:, :-1], (1, 0))
-    errors = F.binary_cross_entropy_with_logits(
-        logits.facts, batch.facts.float(), reduction="none"
-    )
+    errors = F.binary_cross_entropy_with_logits(logits.facts, batch.facts.float(), reduction="none")
     return (errors * opens).sum() / opens.sum().clamp(min=1)
 
 # %% ../../nbs/09_supporting_facts.ipynb #1d3fdd6f
@@ -92,6 +86,4 @@ FACT_WEIGHT = 10.0
 def evidence_loss(logits: Logits, batch: Batch) -> Tensor:
     """What the head adds to the span loss: its facts' loss, and that of the kind of answer."""
     assert logits.kind is not None
-    return FACT_WEIGHT * fact_loss(logits, batch) + F.cross_entropy(
-        logits.kind, batch.kind
-    )
+    return FACT_WEIGHT * fact_loss(logits, batch) + F.cross_entropy(logits.kind, batch.kind)

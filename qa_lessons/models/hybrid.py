@@ -37,9 +37,7 @@ def occurrences(
     """How often each key occurs in the same row of `among`."""
     # Sorting spares us a tokens × others table, which is large for a long passage.
     ordered, keys = among.sort(dim=1).values.contiguous(), keys.contiguous()
-    return torch.searchsorted(ordered, keys, right=True) - torch.searchsorted(
-        ordered, keys
-    )
+    return torch.searchsorted(ordered, keys, right=True) - torch.searchsorted(ordered, keys)
 
 # %% ../../nbs/16_beyond.ipynb #3348efad
 MATCH_FEATURES = (
@@ -165,14 +163,10 @@ class Hybrid(nn.Module):
     ) -> None:
         super().__init__()
         if config.embedding.attention:
-            raise ValueError(
-                "The hybrid has no embedding attention: set attention=False."
-            )
+            raise ValueError("The hybrid has no embedding attention: set attention=False.")
         width = config.width
         self.embedding = Embedding(config.embedding, width, config.dropout, "swish")
-        self.match = (
-            nn.Linear(len(MATCH_FEATURES), width, bias=False) if config.match else None
-        )
+        self.match = nn.Linear(len(MATCH_FEATURES), width, bias=False) if config.match else None
         self.encoder, self.blocks = hybrid_stacks(config)
         self.passage_flow = AttentionFlow(width, config.dropout)
         self.question_flow = AttentionFlow(width, config.dropout)
@@ -186,9 +180,7 @@ class Hybrid(nn.Module):
         """The states of the passages and of the questions, with their match features."""
         passage, question, table = batch.passage, batch.question, batch.table
         words = torch.cat([passage, question], dim=1)
-        states = self.embedding.word_states(words.flatten(), table).unflatten(
-            0, words.shape
-        )
+        states = self.embedding.word_states(words.flatten(), table).unflatten(0, words.shape)
         if self.match:
             features = torch.cat(
                 [
@@ -198,9 +190,7 @@ class Hybrid(nn.Module):
                 dim=1,
             )
             states = states + self.match(features.to(self.match.weight.dtype))
-        return self.embedding.highway(states).split(
-            [passage.shape[1], question.shape[1]], dim=1
-        )
+        return self.embedding.highway(states).split([passage.shape[1], question.shape[1]], dim=1)
 
     def forward(self, batch: Batch) -> Logits:
         mask, question_mask = batch.passage_mask, batch.question_mask
@@ -208,12 +198,8 @@ class Hybrid(nn.Module):
         passage = self.encoder(passage, mask)
         question = self.encoder(question, question_mask)
         both, both_mask, places = join(
-            self.question_resize(
-                self.question_flow(question, passage, question_mask, mask)
-            ),
-            self.passage_resize(
-                self.passage_flow(passage, question, mask, question_mask)
-            ),
+            self.question_resize(self.question_flow(question, passage, question_mask, mask)),
+            self.passage_resize(self.passage_flow(passage, question, mask, question_mask)),
             question_mask,
             mask,
         )
@@ -239,8 +225,6 @@ PLAUSIBLE_WEIGHT = 0.5
 def plausible_loss(logits: Logits, batch: Batch) -> Tensor:
     """The second head's span loss, over the rows that have an answer or a tempting wrong one."""
     assert logits.plausible is not None
-    errors = F.cross_entropy(logits.plausible, batch.plausible, reduction="none").sum(
-        dim=1
-    )
+    errors = F.cross_entropy(logits.plausible, batch.plausible, reduction="none").sum(dim=1)
     known = batch.plausible[:, 0] > 0
     return PLAUSIBLE_WEIGHT * (errors * known).sum() / known.sum().clamp(min=1)

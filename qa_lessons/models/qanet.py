@@ -180,24 +180,17 @@ class QANetConfig:
 class EncoderStack(Stack):
     """Positions, then blocks of convolutions, self-attention and a feed-forward layer."""
 
-    def __init__(
-        self, config: QANetConfig, blocks: int, convolutions: int, kernel: int
-    ) -> None:
+    def __init__(self, config: QANetConfig, blocks: int, convolutions: int, kernel: int) -> None:
         width, activation = config.width, config.activation
         layers: list[nn.Module] = []
         for _ in range(blocks):
-            layers += [
-                SeparableConvolution(width, kernel, activation)
-                for _ in range(convolutions)
-            ]
+            layers += [SeparableConvolution(width, kernel, activation) for _ in range(convolutions)]
             layers += [
                 MultiHeadAttention(width, config.heads),
                 FeedForward(width, width, activation),
             ]
         sublayers = [
-            Residual(
-                layer, width, config.dropout, config.layer_dropout * depth / len(layers)
-            )
+            Residual(layer, width, config.dropout, config.layer_dropout * depth / len(layers))
             for depth, layer in enumerate(layers, 1)
         ]
         super().__init__(sublayers, width)
@@ -219,12 +212,8 @@ class QANet(nn.Module):
     ) -> None:
         super().__init__()
         self.config, width = config, config.width
-        self.embedding = Embedding(
-            config.embedding, width, config.dropout, config.activation
-        )
-        self.encoder = EncoderStack(
-            config, 1, config.encoder_convolutions, config.encoder_kernel
-        )
+        self.embedding = Embedding(config.embedding, width, config.dropout, config.activation)
+        self.encoder = EncoderStack(config, 1, config.encoder_convolutions, config.encoder_kernel)
         self.flow = AttentionFlow(width, config.dropout)
         self.resize = nn.Linear(4 * width, width)
         self.modelling = EncoderStack(
@@ -246,6 +235,4 @@ class QANet(nn.Module):
             first, facts, kind = self.evidence(first, mask, batch.sentences)
         second = self.modelling(first, mask)
         third = self.modelling(second, mask)
-        return Logits(
-            self.start(first, second, mask), self.end(first, third, mask), facts, kind
-        )
+        return Logits(self.start(first, second, mask), self.end(first, third, mask), facts, kind)

@@ -27,9 +27,7 @@ class SelfAttention(nn.Module):
         self.resize = nn.Linear(4 * width, width)
         self.activation = ACTIVATIONS[config.activation]()
         self.dropout = Dropout(config.dropout)
-        self.encoder = RecurrentEncoder(
-            width, config.hidden_size, 1, config.cell, config.dropout
-        )
+        self.encoder = RecurrentEncoder(width, config.hidden_size, 1, config.cell, config.dropout)
         self.similarity = Similarity(width)
         self.nothing = nn.Parameter(torch.zeros(1))
         self.mix = nn.Linear(3 * width, width)
@@ -66,7 +64,5 @@ SA_BIDAF = BiDAFConfig(
 class SelfAttentiveBiDAF(BiDAF):
     """The report's SA-BiDAF++: characters, GRUs, Swish and self-attention."""
 
-    def __init__(
-        self, config: BiDAFConfig = SA_BIDAF, evidence: nn.Module | None = None
-    ) -> None:
+    def __init__(self, config: BiDAFConfig = SA_BIDAF, evidence: nn.Module | None = None) -> None:
         super().__init__(config, SelfAttention(config), evidence)

@@ -50,7 +50,7 @@ def _dropout(self: Dropout, values: Tensor) -> Tensor:
     return Dropped.apply(rows, None, torch.ones(len(rows)), self.p).view(values.shape)
 
 
-@twin_of(BiRNN, 0x2EDB0307)
+@twin_of(BiRNN, 0x66C55F00)
 def _recurrent(self: BiRNN, states: Tensor, mask: Tensor) -> Tensor:
     reading, weight, *biases = self.stacked_weights()
     size = self.forwards.hidden_size
@@ -64,9 +64,7 @@ def _recurrent(self: BiRNN, states: Tensor, mask: Tensor) -> Tensor:
 
 @twin_of(SeparableConvolution, 0x8E7BA58B)
 def _convolution(self: SeparableConvolution, states: Tensor, mask: Tensor) -> Tensor:
-    mixed = Depthwise.apply(
-        states.bfloat16(), self.depthwise.flatten(1).T, mask.sum(dim=1)
-    )
+    mixed = Depthwise.apply(states.bfloat16(), self.depthwise.flatten(1).T, mask.sum(dim=1))
     return self.activation(self.pointwise(mixed))
 
 

@@ -38,9 +38,7 @@ def variants(base: Recipe = RECIPES["best"]) -> dict[str, Recipe]:
         ("no-renaming", "no renaming or forgetting"): {"rename": 0.0, "forget": 0.0},
         ("no-plausible", "no plausible head"): {"plausible": False},
         ("adamw", "AdamW for Muon"): {
-            "optimizer": replace(
-                muon, name="adamw", learning_rate=muon.learning_rate / 2
-            )
+            "optimizer": replace(muon, name="adamw", learning_rate=muon.learning_rate / 2)
         },
         ("paraphrase", "with paraphrase"): {"paraphrase": 0.5},
     }
@@ -94,28 +92,20 @@ def ablation_table(
     root = Path(folder or records_folder()).expanduser()
     folders = {label: root / recipe.name for label, recipe in variants().items()}
     rows = {label: run_row(path, data) for label, path in folders.items()}
-    done = {
-        label: Run(folders[label]).record() for label in rows if rows[label]["finished"]
-    }
+    done = {label: Run(folders[label]).record() for label in rows if rows[label]["finished"]}
     marks = {
-        label: rescore(folders[label], examples)
-        if examples
-        else recorded_marks(folders[label])
+        label: rescore(folders[label], examples) if examples else recorded_marks(folders[label])
         for label in done
     }
     for label, row in rows.items():
         row |= {"variant": label, "gain": None, "effect": row["status"]}
         if label not in done:
             continue
-        row |= {
-            key: done[label]["best"][key] for key in ("dev_loss", "dev_answerable_f1")
-        }
+        row |= {key: done[label]["best"][key] for key in ("dev_loss", "dev_answerable_f1")}
         if label == CONTROL:
             row["effect"] = "–"
         elif CONTROL in done and _fair(label, done[label], done[CONTROL]):
-            gain = paired_interval(
-                marks[CONTROL].f1, marks[label].f1, marks[label].passage
-            )
+            gain = paired_interval(marks[CONTROL].f1, marks[label].f1, marks[label].passage)
             row |= {"gain": gain, "effect": _effect(gain)}
         else:
             row["effect"] = "no matching control"

@@ -33,9 +33,7 @@ from . import records_folder
 from ..storage import write_bytes
 
 # %% ../../nbs/15_errors.ipynb #ac795ac5
-_QUESTION_WORD = re.compile(
-    r"\b(how many|how much|how|what|which|whom|whose|who|when|where|why)\b"
-)
+_QUESTION_WORD = re.compile(r"\b(how many|how much|how|what|which|whom|whose|who|when|where|why)\b")
 _SAME_GROUP = {"how much": "how many", "whom": "who", "whose": "who"}
 
 
@@ -54,9 +52,7 @@ def outcomes(examples: Sequence[Example], answers: Sequence[Answer]) -> pd.DataF
             "passage": numbers.setdefault(example.passage, len(numbers)),
             "question_word": question_word(example.question),
             "answerable": bool(example.answers),
-            "answer_words": len(example.answers[0].text.split())
-            if example.answers
-            else 0,
+            "answer_words": len(example.answers[0].text.split()) if example.answers else 0,
             "passage_words": len(example.passage.split()),
             "confidence": answer.confidence,
             "answered": bool(answer.text or answer.verdict),
@@ -72,9 +68,7 @@ MISTAKES = ("false answer", "false abstention", "wrong span", "partly right")
 
 def classify(frame: pd.DataFrame, threshold: float | None = None) -> pd.DataFrame:
     """The outcomes with each question's `f1` and `kind`, at the reader's own threshold or another."""
-    answered = (
-        frame["answered"] if threshold is None else frame["confidence"] > threshold
-    )
+    answered = frame["answered"] if threshold is None else frame["confidence"] > threshold
     answerable = frame["answerable"]
     kinds = {  # The first that applies.
         "right abstention": ~answerable & ~answered,
@@ -98,9 +92,7 @@ def record_outcomes() -> None:
     """Run the shipped model on our dev half of SQuAD 2.0, and keep its outcomes with the records."""
     dev = load_examples("squad-dev")
     frame = outcomes(dev, Reader.load().answer(dev)).round(4)
-    write_bytes(
-        _outcomes_file(), frame.to_csv(index=False, lineterminator="\n").encode()
-    )
+    write_bytes(_outcomes_file(), frame.to_csv(index=False, lineterminator="\n").encode())
 
 
 def recorded_outcomes() -> pd.DataFrame:
@@ -131,9 +123,7 @@ def threshold_curve(frame: pd.DataFrame, steps: int = 100) -> pd.DataFrame:
         "false answer": 100 * (answered & ~answerable),
         "false abstention": 100 * (~answered & answerable),
     }
-    return pd.DataFrame(
-        {name: values.mean(axis=1) for name, values in columns.items()}, thresholds
-    )
+    return pd.DataFrame({name: values.mean(axis=1) for name, values in columns.items()}, thresholds)
 
 # %% ../../nbs/15_errors.ipynb #8d688c77
 def reliability(frame: pd.DataFrame, bins: int = 10) -> pd.DataFrame:
@@ -196,18 +186,14 @@ def attention_map(reader: Reader, example: Example) -> AttentionMap:
         )
     prepared, device = prepare([example]), next(reader.model.parameters()).device
     batch = next(
-        Batcher(
-            prepared, reader.lexicon, device, max(reader.window, len(prepared.words))
-        ).batches(1)
+        Batcher(prepared, reader.lexicon, device, max(reader.window, len(prepared.words))).batches(
+            1
+        )
     )
     caught: list[Any] = []
-    with flow.similarity.register_forward_hook(
-        lambda _, __, scores: caught.append(scores)
-    ):
+    with flow.similarity.register_forward_hook(lambda _, __, scores: caught.append(scores)):
         logits = reader.model(batch)
     passage, question = batch.words(0)
     scores = caught[0][0, : len(passage), : len(question)].float()
     span = torch.cat([logits.start, logits.end])[:, : len(passage)]
-    return AttentionMap(
-        passage, question, scores.T.softmax(dim=1).cpu(), span.softmax(dim=1).cpu()
-    )
+    return AttentionMap(passage, question, scores.T.softmax(dim=1).cpu(), span.softmax(dim=1).cpu())

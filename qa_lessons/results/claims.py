@@ -90,11 +90,7 @@ def plot_curves(points: pd.DataFrame, data: str = SQUAD) -> Figure:
         if name in run or name in reported
     ]
     if reported:
-        keys.append(
-            Line2D(
-                [], [], color="0.4", marker="D", mfc="none", ls="", label="the report"
-            )
-        )
+        keys.append(Line2D([], [], color="0.4", marker="D", mfc="none", ls="", label="the report"))
     corner.legend(handles=keys, loc="center")
     corner.set_axis_off()
     figure.suptitle("SQuAD 2.0" if reported else data, parse_math=False)
@@ -120,9 +116,7 @@ CLAIMS = [
     Claim("kernel size 3 beats 5", "gru", "kernel3"),
     Claim("Swish beats SELU", "kernel3", "sa-bidaf", "second convolution, batch norm"),
     Claim("SA-BiDAF++ beats the baseline", "baseline", "sa-bidaf"),
-    Claim(
-        "the larger QANet is better", "qanet-small", "qanet", "batch size, fewer epochs"
-    ),
+    Claim("the larger QANet is better", "qanet-small", "qanet", "batch size, fewer epochs"),
     Claim("QANet beats the baseline", "baseline", "qanet"),
     Claim("SA-BiDAF++ beats QANet", "qanet", "sa-bidaf"),
 ]
@@ -134,9 +128,7 @@ def starved(row: Mapping[str, Any], rival: Mapping[str, Any]) -> bool:
     return row["epochs"] < 0.9 * rival["epochs"] and share < 0.9 * rivals_share
 
 
-def verdict(
-    gain: Interval, before_starved: bool = False, after_starved: bool = False
-) -> str:
+def verdict(gain: Interval, before_starved: bool = False, after_starved: bool = False) -> str:
     """Holds, reverses or noise; or not measured, where a starved run failed to win."""
     if gain.low > 0:
         return "not measured" if before_starved else "holds"
@@ -146,9 +138,7 @@ def verdict(
 
 # %% ../../nbs/14_results.ipynb #dcfd3257
 def _gain(folder: Path, claim: Claim) -> Interval:
-    before, after = (
-        recorded_marks(folder / name) for name in (claim.before, claim.after)
-    )
+    before, after = (recorded_marks(folder / name) for name in (claim.before, claim.after))
     if before.questions != after.questions:
         raise InputError(
             f"{claim.before} and {claim.after} were scored on different questions: train both on the same data."

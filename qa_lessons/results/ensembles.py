@@ -41,11 +41,7 @@ def _member(run: Run, corpus: Corpus) -> dict[str, Any]:
         raise InputError(
             f"{run.folder} was trained on other data or word vectors than these: combine runs of one data set, with the data options that trained them."
         )
-    return {
-        key: value
-        for key, value in record.items()
-        if key not in ("skipped", "checksums")
-    }
+    return {key: value for key, value in record.items() if key not in ("skipped", "checksums")}
 
 
 def combine(
@@ -65,9 +61,7 @@ def combine(
     combined = Run(Path(out).expanduser() / name)
     if combined.exists and combined.record().get("members") == members:
         return combined
-    check_replaceable(
-        combined.folder, lambda: "holds something other than this ensemble", force
-    )
+    check_replaceable(combined.folder, lambda: "holds something other than this ensemble", force)
 
     readers = [Reader.load(run.folder) for run in runs]
     model, window = (
@@ -77,17 +71,13 @@ def combine(
     model.to(device := best_device(model))
     longest = max(reader.longest_answer for reader in readers)
     finished = all(member["finished"] for member in members)
-    splits = {"dev": corpus.dev} | (
-        {"test": corpus.test} if finished and corpus.test else {}
-    )
+    splits = {"dev": corpus.dev} | ({"test": corpus.test} if finished and corpus.test else {})
     scored = {
         part: evaluate(model, Batcher(split, corpus.lexicon, device, window), longest)
         for part, split in splits.items()
     }
     examples, (predictions, scores) = corpus.dev.examples, scored["dev"]
-    together = mark(
-        examples, predictions.texts([example.passage for example in examples])
-    )
+    together = mark(examples, predictions.texts([example.passage for example in examples]))
     alone = max((rescore(run.folder, examples).f1 for run in runs), key=sum)
     record = {
         "recipe": {"name": name, "architecture": ENSEMBLE},
@@ -106,15 +96,11 @@ def combine(
     combined.save_weights(model.state_dict(), calibrate(examples, predictions))
     for part, (predictions, _) in scored.items():
         combined.save_predictions(predictions, part)
-    combined.save_record(
-        record | ({"test": scored["test"][1]} if "test" in scored else {})
-    )
+    combined.save_record(record | ({"test": scored["test"][1]} if "test" in scored else {}))
     return combined
 
 # %% ../../nbs/reference/results/ensembles.ipynb #73c430a7
-def recorded_ensembles(
-    folder: str | Path | None = None, data: str = SQUAD
-) -> list[dict[str, Any]]:
+def recorded_ensembles(folder: str | Path | None = None, data: str = SQUAD) -> list[dict[str, Any]]:
     """The record of each ensemble on this data, from a folder or from the course's records."""
     paths = sorted(Path(folder or records_folder()).expanduser().glob("*+*"))
     return [r for r in map(read_record, paths) if "members" in r and r["saw"] == data]
@@ -125,9 +111,7 @@ def ensembles_text(records: Sequence[Mapping[str, Any]]) -> str:
     rows = [
         {
             "ensemble": plain(run_name(record)),
-            "members' dev F1": ", ".join(
-                figure(m["best"]["dev_f1"]) for m in record["members"]
-            ),
+            "members' dev F1": ", ".join(figure(m["best"]["dev_f1"]) for m in record["members"]),
             "their epochs": ", ".join(map(epochs_text, record["members"])),
             "dev F1": figure(record["best"]["dev_f1"]),
             "over the best member (95% interval)": str(Interval(**record["gain"])),

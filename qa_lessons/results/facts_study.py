@@ -70,21 +70,16 @@ def _other_figures(path: Path, figures: Any) -> str:
     """Earlier figures of a part have the same names at the top, or in their first row."""
     with suppress(ValueError, TypeError, IndexError):
         old, new = (
-            f[0] if isinstance(f, list) else f
-            for f in (json.loads(path.read_bytes()), figures)
+            f[0] if isinstance(f, list) else f for f in (json.loads(path.read_bytes()), figures)
         )
         if set(old) == set(new):
             return ""
     return "holds something other than these figures"
 
 
-def save_figures(
-    name: str, figures: Any, folder: Path | None = None, force: bool = False
-) -> None:
+def save_figures(name: str, figures: Any, folder: Path | None = None, force: bool = False) -> None:
     """Keep one part's figures with the package's records, or in `folder`."""
-    rounded = json.loads(
-        json.dumps(figures), parse_float=lambda text: round(float(text), 4)
-    )
+    rounded = json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 4))
     path = _record_path(name, folder)
     check_replaceable(path, partial(_other_figures, path, rounded), force)
     write_json(path, rounded)
@@ -94,9 +89,7 @@ def recorded_figures(name: str, folder: Path | None = None) -> Any:
     """The figures of "pilots", "hotpot-training", "hotpot-dev" or "squad"."""
     path = _record_path(name, folder)
     if not path.exists():
-        raise InputError(
-            f"There is no record {path}: make it as docs/supporting-facts.md says."
-        )
+        raise InputError(f"There is no record {path}: make it as docs/supporting-facts.md says.")
     return json.loads(path.read_bytes())
 
 # %% ../../nbs/reference/results/facts_study.ipynb #90b2dfea
@@ -125,8 +118,7 @@ def ranked_sentences(example: Example, rare: bool) -> list[Sentence]:
     }
     holders = Counter(word for words in shared.values() for word in words)
     worth = {
-        word: math.log(len(shared) / count) if rare else 1.0
-        for word, count in holders.items()
+        word: math.log(len(shared) / count) if rare else 1.0 for word, count in holders.items()
     }
     # fsum does not depend on a set's order, so ties fall the same way in every process.
     return sorted(shared, key=lambda s: -math.fsum(worth[word] for word in shared[s]))
@@ -136,41 +128,25 @@ def _new_name(example: Example, sentences: Sequence[Sentence]) -> str:
     if _POLAR.match(example.question):
         return "yes"
     asked = set(normalize(example.question).split())
-    names = (
-        name
-        for s in sentences
-        for name in _NAME.findall(example.passage[s.start : s.end])
-    )
-    return next(
-        (name for name in names if set(normalize(name).split()) - asked - _OPENERS), ""
-    )
+    names = (name for s in sentences for name in _NAME.findall(example.passage[s.start : s.end]))
+    return next((name for name in names if set(normalize(name).split()) - asked - _OPENERS), "")
 
 
 def overlap_scores(examples: Sequence[Example], most: int = 5) -> list[Figures]:
     """HotpotQA's scores for each form of the baseline and each number of sentences."""
-    ranked = {
-        rare: [ranked_sentences(e, rare) for e in examples] for rare in (False, True)
-    }
+    ranked = {rare: [ranked_sentences(e, rare) for e in examples] for rare in (False, True)}
     rows = []
     for rare, count in product(ranked, range(1, most + 1)):
-        chosen = [
-            (e, order[:count]) for e, order in zip(examples, ranked[rare], strict=True)
-        ]
+        chosen = [(e, order[:count]) for e, order in zip(examples, ranked[rare], strict=True)]
         answers = {e.id: _new_name(e, sentences) for e, sentences in chosen}
-        facts = {
-            e.id: [(s.title, s.number) for s in sentences] for e, sentences in chosen
-        }
-        rows.append(
-            {"rare": rare, "sentences": count} | score_hotpot(examples, answers, facts)
-        )
+        facts = {e.id: [(s.title, s.number) for s in sentences] for e, sentences in chosen}
+        rows.append({"rare": rare, "sentences": count} | score_hotpot(examples, answers, facts))
     return rows
 
 # %% ../../nbs/reference/results/facts_study.ipynb #a5c48722
 def shortened(example: Example, distractors: int, draw: random.Random) -> Example:
     """The example with its supporting paragraphs and only some of the others."""
-    paragraphs = [
-        list(group) for _, group in groupby(example.sentences, lambda s: s.title)
-    ]
+    paragraphs = [list(group) for _, group in groupby(example.sentences, lambda s: s.title)]
     needed = {title for title, _ in example.facts}
     others = [p[0].title for p in paragraphs if p[0].title not in needed]
     kept = needed | set(draw.sample(others, min(distractors, len(others))))
@@ -182,9 +158,7 @@ def shortened(example: Example, distractors: int, draw: random.Random) -> Exampl
             start, end = paragraph[0].start, paragraph[-1].end
             shift = len(passage) - start
             passage += example.passage[start:end] + "\n"
-            sentences += [
-                replace(s, start=s.start + shift, end=s.end + shift) for s in paragraph
-            ]
+            sentences += [replace(s, start=s.start + shift, end=s.end + shift) for s in paragraph]
             for place, gold in enumerate(example.answers):
                 if gold.start is not None and start <= gold.start < end:
                     answers[place] = replace(gold, start=gold.start + shift)
@@ -231,9 +205,7 @@ def _reweighted(weight: float, logits: Logits, batch: Batch) -> torch.Tensor:
     return (weight - FACT_WEIGHT) * fact_loss(logits, batch)
 
 
-def pilots(
-    start: Run, examples: Sequence[Example], questions: int = 640
-) -> list[Figures]:
+def pilots(start: Run, examples: Sequence[Example], questions: int = 640) -> list[Figures]:
     """Try each of `PILOTS` on a few shortened training questions, and score it on held-out ones."""
     train, held = hold_out(examples, HELD_OUT)
     train = _sample(train, questions)
@@ -282,9 +254,7 @@ def _peak_megabytes() -> float | None:
     return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
 
 
-def train_hotpot(
-    start: Run, examples: Sequence[Example], out: Path, whole: int = 600
-) -> Figures:
+def train_hotpot(start: Run, examples: Sequence[Example], out: Path, whole: int = 600) -> Figures:
     """Continue `start` into `out/short` and that into `out/whole`, on all but the held-out examples."""
     train, held = hold_out(examples, HELD_OUT)
     stages = {
@@ -326,10 +296,7 @@ def hotpot_figures(
     baselines = overlap_scores(examples)
     best = max(baselines, key=lambda row: row["sp_f1"])
     theirs = {
-        e.id: [
-            (s.title, s.number)
-            for s in ranked_sentences(e, best["rare"])[: best["sentences"]]
-        ]
+        e.id: [(s.title, s.number) for s in ranked_sentences(e, best["rare"])[: best["sentences"]]]
         for e in examples
     }
     before, after = (
@@ -342,9 +309,7 @@ def hotpot_figures(
         "model": score_hotpot(examples, answers, facts),
         "baseline": best,
         "baselines": baselines,
-        "lead_on_facts": paired_interval(
-            before, after, [e.passage for e in examples]
-        )._asdict(),
+        "lead_on_facts": paired_interval(before, after, [e.passage for e in examples])._asdict(),
         "yes_or_no": {
             "questions": len(polar),
             "recognised": sum(answers[e.id] in ("yes", "no") for e in polar),
@@ -367,9 +332,7 @@ def _dev_pass(run: Run, dev: Sequence[Example]) -> tuple[dict[str, str], Figures
     def note(_: nn.Module, inputs: tuple[Batch], logits: Logits) -> None:
         (batch,) = inputs
         held = batch.answer[:, 0] > 0
-        passages.extend(
-            tuple(filter(None, row)) for row in batch.passage[held].tolist()
-        )
+        passages.extend(tuple(filter(None, row)) for row in batch.passage[held].tolist())
         for rule, seen in ("start", logits._replace(facts=None)), ("head", logits):
             hits[rule] += (100.0 * top_sentence_hits(seen, batch)[held]).tolist()
 
@@ -383,9 +346,7 @@ def _dev_pass(run: Run, dev: Sequence[Example]) -> tuple[dict[str, str], Figures
     }
     if run.record()["recipe"]["evidence"]:
         figures["top_by_head"] = float(np.mean(hits["head"]))
-        figures["top_gain"] = paired_interval(
-            hits["start"], hits["head"], passages
-        )._asdict()
+        figures["top_gain"] = paired_interval(hits["start"], hits["head"], passages)._asdict()
     return predictions.texts([example.passage for example in dev]), figures
 
 # %% ../../nbs/reference/results/facts_study.ipynb #07cb6db4

@@ -25,6 +25,4 @@ def markdown_table(rows: Sequence[Mapping[str, str]], missing: str = "–") -> s
     lines = [names, *([row.get(name, missing) for name in names] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(
-        f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines
-    )
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -7,7 +7,6 @@ __all__ = ['SQUAD', 'SQUAD_DEV', 'SQUAD_TRAINING_QUESTIONS', 'records_folder', '
            'conditions', 'table_text', 'recorded', 'record']
 
 # %% ../../nbs/reference/results/records.ipynb #955e199b
-import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -115,9 +114,7 @@ def table(folder: str | Path | None = None, data: str = SQUAD) -> list[dict[str,
             f"There is no folder {root}: give the one that holds your runs, such as runs."
         )
     if (root / "run.json").exists():
-        raise InputError(
-            f"{root} is one run: give the folder that holds it, {root.parent}."
-        )
+        raise InputError(f"{root} is one run: give the folder that holds it, {root.parent}.")
     ours = ["best"] if (root / "best" / "run.json").exists() else []
     return [run_row(root / name, data) for name in [*REPORT, *ours]]
 
@@ -159,19 +156,13 @@ def table_text(rows: Sequence[Mapping[str, Any]]) -> str:
     ]
     notes = ["A dash means not measured."]
     if other := sorted({row["data"] for row in rows} - {SQUAD}):
-        cells = [
-            {name: row[name] for name in row if "report" not in name} for row in cells
-        ]
+        cells = [{name: row[name] for name in row if "report" not in name} for row in cells]
         notes.insert(
             0,
             f"These scores are on {plain(', '.join(other))}, and do not compare with runs on all of SQuAD 2.0.",
         )
-    details = [
-        f"- `{row['recipe']}`: {conditions(row)}." for row in rows if row["device"]
-    ]
-    return "\n\n".join(
-        filter(None, [markdown_table(cells), " ".join(notes), "\n".join(details)])
-    )
+    details = [f"- `{row['recipe']}`: {conditions(row)}." for row in rows if row["device"]]
+    return "\n\n".join(filter(None, [markdown_table(cells), " ".join(notes), "\n".join(details)]))
 
 # %% ../../nbs/reference/results/records.ipynb #ead4fae9
 def recorded(*recipe_names: str) -> "pd.DataFrame":
@@ -199,11 +190,7 @@ def recorded(*recipe_names: str) -> "pd.DataFrame":
         }
         for row in rows
     ]
-    return (
-        pd.DataFrame(cells)
-        .set_index("recipe")
-        .rename_axis(index=None, columns="SQuAD 2.0")
-    )
+    return pd.DataFrame(cells).set_index("recipe").rename_axis(index=None, columns="SQuAD 2.0")
 
 # %% ../../nbs/reference/results/records.ipynb #bf3ad4b1
 _COPIED = ("curves.csv", "predictions-dev.npz", "predictions-test.npz")
@@ -243,9 +230,7 @@ def record(
     source = Path(run_folder).expanduser()
     stored = _inspected(source)
     if "best" not in stored:
-        raise InputError(
-            f"{source} has no scores yet: train it at least to its first evaluation."
-        )
+        raise InputError(f"{source} has no scores yet: train it at least to its first evaluation.")
     if stored["saw"] != SQUAD and (folder is None or examples is None):
         raise InputError(
             f"{source} was trained on {stored['saw']}, and the records are of SQuAD 2.0: train on all of it, at the full budget."
@@ -260,14 +245,8 @@ def record(
             f"{target} is a run, which is more than a record: record into another folder."
         )
     check_replaceable(target, lambda: _in_the_way(target, stored), force)
-    files = {
-        name: (source / name).read_bytes()
-        for name in _COPIED
-        if (source / name).exists()
-    }
-    marks = rescore(
-        source, load_examples("squad-dev") if examples is None else examples
-    )
+    files = {name: (source / name).read_bytes() for name in _COPIED if (source / name).exists()}
+    marks = rescore(source, load_examples("squad-dev") if examples is None else examples)
     # A resumed run predicts again, which may move a near tie.
     if abs(marks.f1.mean() - stored["best"]["dev_f1"]) > 0.05 or not (
         "curves.csv" in files or "members" in stored

@@ -49,9 +49,7 @@ def general_lexicon(
 LEVELS = 15
 
 
-def projected(
-    lexicon: Lexicon, projection: np.ndarray, levels: int = LEVELS
-) -> Lexicon:
+def projected(lexicon: Lexicon, projection: np.ndarray, levels: int = LEVELS) -> Lexicon:
     """The lexicon after a linear layer's matrix, in whole numbers from `-levels` to `levels`."""
     vectors = lexicon.vectors(lexicon.words) @ projection.T
     fine = Lexicon.from_vectors(lexicon.words, vectors, lexicon.counts)
@@ -89,9 +87,7 @@ def ship(
     check_replaceable(packed.folder, lambda: "is not empty", force)
     lexicon = lexicon or own
     shared = [word for word in own.words[:1000] if word in lexicon.rows]
-    if lexicon.size != own.size or not np.allclose(
-        lexicon.vectors(shared), own.vectors(shared)
-    ):
+    if lexicon.size != own.size or not np.allclose(lexicon.vectors(shared), own.vectors(shared)):
         raise InputError(
             f"{run.folder} was trained on other word vectors: make the lexicon from the same ones."
         )
@@ -118,9 +114,7 @@ def ship(
     predictions, scores = _scored(reader, corpus.dev)
     packed.save_weights(weights, calibrate(corpus.dev.examples, predictions))
     packed.save_predictions(predictions)
-    record["best"] = (source["best"] or {}) | {
-        f"dev_{key}": value for key, value in scores.items()
-    }
+    record["best"] = (source["best"] or {}) | {f"dev_{key}": value for key, value in scores.items()}
     if corpus.test:
         predictions, record["test"] = _scored(reader, corpus.test)
         packed.save_predictions(predictions, "test")
@@ -133,9 +127,7 @@ def _not_packed(folder: Path) -> str:
     return "" if earlier else "holds something other than a packed model"
 
 
-def publish(
-    packed: Run, model_folder: Path, results_folder: Path, force: bool = False
-) -> None:
+def publish(packed: Run, model_folder: Path, results_folder: Path, force: bool = False) -> None:
     """Copy a packed run's model into the package, and its record and predictions beside the recorded runs."""
     for folder in (model_folder, results_folder):
         check_replaceable(folder, partial(_not_packed, folder), force)

@@ -37,9 +37,7 @@ def step_state(step: Step) -> dict[str, Tensor]:
     for number, optimizer in enumerate(step.optimizers):
         for index, memory in optimizer.state_dict()["state"].items():
             state |= prefixed(f"optimizer{number}/{index}", memory)
-    generator = (
-        torch if step.device.type == "cpu" else torch.get_device_module(step.device)
-    )
+    generator = torch if step.device.type == "cpu" else torch.get_device_module(step.device)
     return state | {
         f"random/{step.device.type}": generator.get_rng_state(),
         "loss_sum": step.loss_sum,

@@ -21,9 +21,7 @@ from ..metrics.squad import score
 from .step import span_loss
 
 # %% ../../nbs/reference/training/evaluation.ipynb #99bd353e
-def summarise(
-    examples: Sequence[Example], predictions: Predictions
-) -> dict[str, float]:
+def summarise(examples: Sequence[Example], predictions: Predictions) -> dict[str, float]:
     """Loss, EM, F1 and AvNA; F1 on answerable questions with abstention off; and facts, where the data names them."""
     texts = predictions.texts([example.passage for example in examples])
     official = score(examples, texts)
@@ -39,10 +37,7 @@ def summarise(
     )
     if predictions.support and has_facts(examples):
         pairs = zip(examples, predictions.support, strict=True)
-        facts = {
-            e.id: named_facts(e, rows[rows[:, 2] >= FACT_THRESHOLD, 0])
-            for e, rows in pairs
-        }
+        facts = {e.id: named_facts(e, rows[rows[:, 2] >= FACT_THRESHOLD, 0]) for e, rows in pairs}
         hotpot = score_hotpot(examples, texts, facts)
         scores |= {"facts_f1": hotpot["sp_f1"], "joint_f1": hotpot["joint_f1"]}
     return scores
@@ -60,9 +55,7 @@ class Scored(NamedTuple):
         return {f"dev_{key}": value for key, value in self.scores.items()}
 
 
-def evaluate(
-    model: nn.Module, batcher: Batcher, longest: int = LONGEST_ANSWER
-) -> Scored:
+def evaluate(model: nn.Module, batcher: Batcher, longest: int = LONGEST_ANSWER) -> Scored:
     """Predict and score."""
     examples = batcher.prepared.examples
     predictions = predict(model, batcher, has_facts(examples), longest, span_loss)

@@ -51,16 +51,10 @@ def made_unanswerable(examples: Sequence[Example]) -> list[Example]:
     for example in answerable:
         sentences = re.split(r"(?<=[.!?\n])\s+", example.passage)
         rest = " ".join(s for s in sentences if _lacks_answers(s, example))
-        others = [
-            p for p in draw.choices(passages, k=10) if example.question not in asked[p]
-        ]
+        others = [p for p in draw.choices(passages, k=10) if example.question not in asked[p]]
         for passage in [rest, *others]:
             if passage.strip() and _lacks_answers(passage, example):
-                made.append(
-                    Example(
-                        f"{example.id} made unanswerable", example.question, passage
-                    )
-                )
+                made.append(Example(f"{example.id} made unanswerable", example.question, passage))
                 break
     return made
 
@@ -83,17 +77,13 @@ class FineTuner(Trainer):
     def _merit(self, scores: dict[str, float]) -> list[float]:
         return [scores["f1"] + scores.get("facts_f1", 0.0), -scores["loss"]]
 
-    def _calibrated(
-        self, examples: Sequence[Example], predictions: Predictions
-    ) -> Calibration:
+    def _calibrated(self, examples: Sequence[Example], predictions: Predictions) -> Calibration:
         if self.history.best["step"] == 0:
             return self.prior
         return calibrate(examples, predictions, self.prior)
 
 # %% ../../nbs/reference/training/finetune.ipynb #93d67b50
-GENTLE = OptimizerConfig(
-    "adamw", 5e-4, (0.9, 0.98), weight_decay=0.01, warmup_steps=20, decay=True
-)
+GENTLE = OptimizerConfig("adamw", 5e-4, (0.9, 0.98), weight_decay=0.01, warmup_steps=20, decay=True)
 
 
 def with_new_head(recipe: Recipe) -> Recipe:
@@ -175,30 +165,18 @@ def outcome(run: Run) -> str:
     if "before" not in record:
         return f"{run.folder} holds the fine-tuned model."
     split, tuned = record["split"], record["best"]["step"] > 0
-    after = (
-        record["best"] if tuned else max(run.curves(), key=lambda row: row["dev_f1"])
-    )
-    lines = [
-        f"Questions: {split['train']:,} to train on, {split['held_out']:,} held out."
-    ]
+    after = record["best"] if tuned else max(run.curves(), key=lambda row: row["dev_f1"])
+    lines = [f"Questions: {split['train']:,} to train on, {split['held_out']:,} held out."]
     if split["shared_passages"]:
         lines.append("The two parts share passages, so expect less on new ones.")
     if made := split["made_unanswerable"]:
-        lines.append(
-            f"Few or none lack an answer, so {made:,} without one were made from them."
-        )
+        lines.append(f"Few or none lack an answer, so {made:,} without one were made from them.")
     for moment, scores in [("before", record["before"]), ("after", after)]:
         facts = (
-            f", supporting-fact F1 {scores['dev_facts_f1']:.2f}"
-            if "dev_facts_f1" in scores
-            else ""
+            f", supporting-fact F1 {scores['dev_facts_f1']:.2f}" if "dev_facts_f1" in scores else ""
         )
         lines.append(
             f"Held out, {moment}: EM {scores['dev_em']:.2f}, F1 {scores['dev_f1']:.2f}{facts}."
         )
-    kept = (
-        "the fine-tuned model"
-        if tuned
-        else "the starting model, which training did not beat"
-    )
+    kept = "the fine-tuned model" if tuned else "the starting model, which training did not beat"
     return "\n".join([*lines, f"Kept in {run.folder}: {kept}."])

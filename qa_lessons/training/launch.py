@@ -74,12 +74,8 @@ def recipe_trainer(
     )
 
 # %% ../../nbs/reference/training/launch.ipynb #b3dc8220
-def _inputs(
-    recipe: Recipe, corpus: Corpus, seed: int, start: Run | None
-) -> dict[str, Any]:
-    origin = (
-        hashlib.sha256(save(start.weights()[0])).hexdigest()[:16] if start else None
-    )
+def _inputs(recipe: Recipe, corpus: Corpus, seed: int, start: Run | None) -> dict[str, Any]:
+    origin = hashlib.sha256(save(start.weights()[0])).hexdigest()[:16] if start else None
     try:
         stored = json.loads(json.dumps(fitted(recipe, corpus).stored()))
     except TypeError as error:
@@ -100,9 +96,7 @@ def _fault(run: Run, inputs: Mapping[str, Any]) -> str:
     if not run.exists:
         return "holds files that are not a run"
     record = run.record()
-    other = [
-        key for key in inputs if key != "recipe" and record.get(key) != inputs[key]
-    ]
+    other = [key for key in inputs if key != "recipe" and record.get(key) != inputs[key]]
     if differences(record["recipe"], inputs["recipe"]):
         other.insert(0, "recipe")
     what = " and ".join(other).replace("checksums", "data").replace("_", " ")
@@ -226,9 +220,7 @@ def train_all(
 
     def failed(name: str, error: Exception) -> None:
         failures[name] = error
-        logging.getLogger("qa_lessons").error(
-            f"{name} failed, and the other runs go on. {error}"
-        )
+        logging.getLogger("qa_lessons").error(f"{name} failed, and the other runs go on. {error}")
 
     # A refusal comes now, and not hours later when its run's turn would have come.
     for name, run in runs.items():
@@ -262,10 +254,8 @@ def train_all(
 def describe(run: Run) -> str:
     """One line: how far a run has come, and its best dev scores."""
     record = run.record()
-    state = (
-        "finished" if record["finished"] else "stopped (the same command resumes it)"
+    state = "finished" if record["finished"] else "stopped (the same command resumes it)"
+    scores = "dev EM {dev_em:.2f}, F1 {dev_f1:.2f}, AvNA {dev_avna:.2f}".format(**record["best"])
+    return (
+        f"{run.folder} on {record['data']}: {state} after {record['epochs']:.2f} epochs; {scores}"
     )
-    scores = "dev EM {dev_em:.2f}, F1 {dev_f1:.2f}, AvNA {dev_avna:.2f}".format(
-        **record["best"]
-    )
-    return f"{run.folder} on {record['data']}: {state} after {record['epochs']:.2f} epochs; {scores}"

@@ -36,9 +36,7 @@ class OptimizerConfig:
 
     def __post_init__(self) -> None:
         if self.warmup not in ("linear", "log"):
-            raise InputError(
-                f"There is no warm-up called {self.warmup!r}: choose linear or log."
-            )
+            raise InputError(f"There is no warm-up called {self.warmup!r}: choose linear or log.")
 
 
 def rate_factor(config: OptimizerConfig, step: int, steps: int) -> float:
@@ -47,9 +45,7 @@ def rate_factor(config: OptimizerConfig, step: int, steps: int) -> float:
     rising = 1.0
     if step < warmup:
         rising = (
-            math.log(step + 1) / math.log(warmup + 1)
-            if config.warmup == "log"
-            else step / warmup
+            math.log(step + 1) / math.log(warmup + 1) if config.warmup == "log" else step / warmup
         )
     return min(rising, 1.02 - (step / steps) ** 2) if config.decay else rising
 
@@ -83,9 +79,7 @@ class Muon(Optimizer):
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
         groups = [{"params": same} for same in by_shape.values()]
-        super().__init__(
-            groups, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum}
-        )
+        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -103,10 +97,7 @@ class Muon(Optimizer):
             update = orthogonalize(gradients.lerp(velocity, momentum)) * (
                 0.2 * max(matrices[0].shape) ** 0.5
             )
-            update = (
-                update.add(torch.stack(matrices), alpha=group["weight_decay"])
-                * group["lr"]
-            )
+            update = update.add(torch.stack(matrices), alpha=group["weight_decay"]) * group["lr"]
             torch._foreach_sub_(matrices, update.contiguous().unbind())
         return loss
 
@@ -118,15 +109,11 @@ def make_optimizers(model: nn.Module, config: OptimizerConfig) -> list[Optimizer
     for name, weight in model.named_parameters():
         if weight.requires_grad:
             new = name.startswith(config.new_layers)
-            by_rate[config.new_learning_rate if new else config.learning_rate].append(
-                weight
-            )
+            by_rate[config.new_learning_rate if new else config.learning_rate].append(weight)
     return [
         optimizer
         for rate, weights in by_rate.items()
-        for optimizer in _optimizers(
-            weights, tables, replace(config, learning_rate=rate)
-        )
+        for optimizer in _optimizers(weights, tables, replace(config, learning_rate=rate))
     ]
 
 
@@ -169,14 +156,10 @@ def _optimizers(
         case "adam":
             return [torch.optim.Adam(weights, **adam, **settings(config.learning_rate))]
         case "adamw":
-            return [
-                torch.optim.AdamW(weights, **adam, **settings(config.learning_rate))
-            ]
+            return [torch.optim.AdamW(weights, **adam, **settings(config.learning_rate))]
         case "muon":
             hidden = {
-                w: None
-                for w in weights
-                if w.dim() == 2 and min(w.shape) >= 16 and w not in tables
+                w: None for w in weights if w.dim() == 2 and min(w.shape) >= 16 and w not in tables
             }
             others = [weight for weight in weights if weight not in hidden]
             optimizers: list[Optimizer] = (
@@ -184,9 +167,7 @@ def _optimizers(
             )
             if others:
                 optimizers.append(
-                    torch.optim.AdamW(
-                        others, **adam, **settings(config.learning_rate / 2)
-                    )
+                    torch.optim.AdamW(others, **adam, **settings(config.learning_rate / 2))
                 )
             return optimizers
     raise InputError(

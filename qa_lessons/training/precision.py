@@ -37,9 +37,7 @@ def cpu_twins() -> Mapping[type, Callable]:
     try:
         from qa_lessons.models.twins import TWINS
     except ImportError as error:
-        logging.getLogger("qa_lessons").info(
-            f"Training would be faster with Numba ({error})."
-        )
+        logging.getLogger("qa_lessons").info(f"Training would be faster with Numba ({error}).")
         return {}
     return TWINS
 
@@ -52,8 +50,6 @@ def mixed_precision(model: nn.Module, dtype: torch.dtype) -> Iterator[None]:
         return
     device = next(model.parameters()).device
     twins = cpu_twins() if (device.type, dtype) == ("cpu", torch.bfloat16) else {}
-    forwards = {
-        m: partial(twins[type(m)], m) for m in model.modules() if type(m) in twins
-    }
+    forwards = {m: partial(twins[type(m)], m) for m in model.modules() if type(m) in twins}
     with torch.autocast(device.type, dtype, cache_enabled=False), lent(forwards):
         yield

@@ -100,9 +100,7 @@ class Progress:
             left = f"about {duration(status.seconds_left)} left"
         if left and not self.announced:
             self.announced = True
-            self._say(
-                f"at step {status.done:,} of {status.steps:,}: {left} on this machine"
-            )
+            self._say(f"at step {status.done:,} of {status.steps:,}: {left} on this machine")
         if self.bar is None:
             self.bar = tqdm(
                 desc=self.name,
@@ -122,10 +120,7 @@ class Progress:
                 "epoch {epoch:.2f}, {minutes:.1f} min: train loss {train_loss:.2f}, dev loss {dev_loss:.2f}, "
                 "EM {dev_em:.2f}, F1 {dev_f1:.2f}, AvNA {dev_avna:.2f}, F1 if made to answer {dev_answerable_f1:.2f}"
             ).format(**status.curves[-1])
-            self._say(
-                f"{scores}; {status.done / status.steps:.0%} done"
-                + (left and f", {left}")
-            )
+            self._say(f"{scores}; {status.done / status.steps:.0%} done" + (left and f", {left}"))
 
     def close(self) -> None:
         if self.bar is not None:

@@ -56,8 +56,7 @@ def _config_for(architecture: type, config: Any) -> Any:
         (
             s.parameters["config"].default
             for s in signatures
-            if "config" in s.parameters
-            and s.parameters["config"].default is not s.empty
+            if "config" in s.parameters and s.parameters["config"].default is not s.empty
         ),
         None,
     )
@@ -97,9 +96,7 @@ class Recipe:
     def but(self, **changes: Any) -> "Recipe":
         """A copy with some settings changed, wherever they are nested: `but(cell="gru", epochs=3)`."""
         # A class and its config must change as one.
-        pair = {
-            key: changes.pop(key) for key in ("architecture", "model") if key in changes
-        }
+        pair = {key: changes.pop(key) for key in ("architecture", "model") if key in changes}
         recipe = replace(self, **pair)
         for name, value in changes.items():
             recipe = with_setting(recipe, name, value)
@@ -145,21 +142,15 @@ def restore_recipe(stored: Mapping[str, Any], *classes: type[nn.Module]) -> Reci
     """The recipe that `Recipe.stored` described. A setting added since then takes its default."""
     name = str(stored.get("architecture"))
     if name == ENSEMBLE:
-        raise InputError(
-            "That run is an ensemble, which can only answer: use one of its members."
-        )
-    known = ARCHITECTURES | {
-        _stored_name(kind): kind for kind in map(_model_class, classes)
-    }
+        raise InputError("That run is an ensemble, which can only answer: use one of its members.")
+    known = ARCHITECTURES | {_stored_name(kind): kind for kind in map(_model_class, classes)}
     own = name.removeprefix(_CUSTOM)
     if own != name and name not in known:
         raise InputError(
             f"That run is of your own class {own!r}, and a run holds no code: in Python, define the class and pass it, as in Reader.load(run, architecture=YourClass)."
         )
     try:
-        settings = {
-            key: value for key, value in stored.items() if key != "architecture"
-        }
+        settings = {key: value for key, value in stored.items() if key != "architecture"}
         return restored(Recipe("", known[name]), settings)
     except (KeyError, AttributeError, TypeError) as error:
         advice = "pass the class as it was" if own != name else "upgrade qa_lessons"
@@ -178,9 +169,7 @@ def differences(stored: Mapping[str, Any], other: Mapping[str, Any]) -> list[str
     ]
 
 
-def departures(
-    run: Mapping[str, Any], written: Mapping[str, Any] | None
-) -> dict[str, Any]:
+def departures(run: Mapping[str, Any], written: Mapping[str, Any] | None) -> dict[str, Any]:
     """How a run differs from the named recipe, if it bears that name. `best.no-match` is a variant of `best`."""
     if not written or written["name"] != run["recipe"]["name"].partition(".")[0]:
         return {}

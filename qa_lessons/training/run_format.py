@@ -24,8 +24,7 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     for run in record.get("members", [record]):
         training = run["recipe"]["training"]
         training["optimizer"] = {
-            names.get(name, name): value
-            for name, value in training["optimizer"].items()
+            names.get(name, name): value for name, value in training["optimizer"].items()
         }
         run["format"] = 2
     return record | {"format": 2}
@@ -47,9 +46,7 @@ def read_run_record(folder: Path) -> dict[str, Any]:
             f"{folder / 'run.json'} is damaged: copy it again, or train into a new folder."
         ) from error
     if newer:
-        raise InputError(
-            f"A later release made {folder}: upgrade qa_lessons to open it."
-        )
+        raise InputError(f"A later release made {folder}: upgrade qa_lessons to open it.")
     return record
 
 # %% ../../nbs/reference/training/run_format.ipynb #14300311

@@ -47,8 +47,7 @@ def save_tensors(
 ) -> None:
     """Store tensors from any device, and a JSON value, in one safetensors file."""
     copies = {
-        name: tensor.detach().to("cpu", copy=True).contiguous()
-        for name, tensor in tensors.items()
+        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
     }
     write(path, save(copies, {"notes": json.dumps(notes)}))
 
@@ -120,17 +119,14 @@ class Run:
     def curves(self) -> list[dict[str, float]]:
         with (self.folder / "curves.csv").open(encoding="utf-8", newline="") as file:
             return [
-                {name: float(value) for name, value in row.items()}
-                for row in csv.DictReader(file)
+                {name: float(value) for name, value in row.items()} for row in csv.DictReader(file)
             ]
 
     def save_curves(self, curves: Sequence[Mapping[str, float]]) -> None:
         text = io.StringIO()
         writer = csv.DictWriter(text, list(curves[0]), lineterminator="\n")
         writer.writeheader()
-        writer.writerows(
-            {name: round(value, 4) for name, value in row.items()} for row in curves
-        )
+        writer.writerows({name: round(value, 4) for name, value in row.items()} for row in curves)
         write_bytes(self.folder / "curves.csv", text.getvalue().encode())
 
     def weights(self) -> tuple[dict[str, Tensor], Calibration]:
@@ -142,9 +138,7 @@ class Run:
         tensors, calibration = load_tensors(path)
         return tensors, Calibration(**calibration)
 
-    def save_weights(
-        self, weights: Mapping[str, Tensor], calibration: Calibration
-    ) -> None:
+    def save_weights(self, weights: Mapping[str, Tensor], calibration: Calibration) -> None:
         save_tensors(self.folder / "weights.safetensors", weights, asdict(calibration))
 
     def lexicon(self) -> Lexicon:
@@ -173,9 +167,7 @@ def current_commit() -> str | None:
     checkout = Path(errors.__file__).parents[1]
     with suppress(OSError, subprocess.CalledProcessError):
         command = ["git", f"--git-dir={checkout / '.git'}", "rev-parse", "HEAD"]
-        return subprocess.run(
-            command, capture_output=True, text=True, check=True
-        ).stdout.strip()
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
     return None
 
 # %% ../../nbs/reference/training/runs.ipynb #902d2ea2

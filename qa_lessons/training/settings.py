@@ -52,9 +52,7 @@ def _fitting(name: str, old: Any, new: Any) -> Any:
     if _is_config(old) and isinstance(new, str) and hasattr(old, "name"):
         return replace(old, name=new)
     if _is_config(old) and not _is_config(new):
-        raise InputError(
-            f"{name} is a group of settings: change one of {', '.join(vars(old))}."
-        )
+        raise InputError(f"{name} is a group of settings: change one of {', '.join(vars(old))}.")
     new = tuple(new) if isinstance(new, list) else new
     wanted, kind = _KINDS.get(type(old), ("", object))
     if not isinstance(new, kind):
@@ -79,8 +77,6 @@ def with_setting(config: Any, name: str, value: Any) -> Any:
     near = [other for other in names if other.endswith(f"_{name}")]
     near += get_close_matches(name, names)
     advice = (
-        f"did you mean {near[0]}?"
-        if near
-        else f"choose from {', '.join(dict.fromkeys(names))}."
+        f"did you mean {near[0]}?" if near else f"choose from {', '.join(dict.fromkeys(names))}."
     )
     raise InputError(f"There is no setting called {name!r}: {advice}")

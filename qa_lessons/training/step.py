@@ -87,19 +87,13 @@ class Step:
         self.model, self.batcher, self.config = model, batcher, config
         self.extra_losses, self.augment = extra_losses, augment
         self.weights, self.device = list(model.parameters()), batcher.device
-        self.dtype = training_dtype(
-            self.device, sum(weight.numel() for weight in self.weights)
-        )
+        self.dtype = training_dtype(self.device, sum(weight.numel() for weight in self.weights))
         if self.device.type == "cpu" and self.dtype == torch.bfloat16:
             limit_kernel_caches()
-        self.scaler = torch.GradScaler(
-            self.device.type, enabled=self.dtype == torch.float16
-        )
+        self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
         self.pass_tokens = pass_tokens(self.device)
         self.optimizers = make_optimizers(model, config.optimizer)
-        self.rates = [
-            float(optimizer.param_groups[0]["lr"]) for optimizer in self.optimizers
-        ]
+        self.rates = [float(optimizer.param_groups[0]["lr"]) for optimizer in self.optimizers]
         self.average = WeightAverage(model, config.average_decay)
         self.loss_sum = torch.zeros((), device=self.device)
 

@@ -104,9 +104,7 @@ def deferred_interrupt() -> Iterator[list[int]]:
 def report_skipped(batcher: Batcher) -> dict[str, list[str]]:
     """Name the questions that training cannot use, by reason."""
     prepared, rows = batcher.prepared, batcher.rows
-    unused = prepared.trainable & (
-        np.bincount(rows.question, rows.trainable, len(prepared)) == 0
-    )
+    unused = prepared.trainable & (np.bincount(rows.question, rows.trainable, len(prepared)) == 0)
     skipped = dict(prepared.skipped)
     if unused.any():
         skipped["answer longer than windows overlap"] = [
@@ -145,9 +143,7 @@ class Trainer:
         )
         self.skipped = report_skipped(self.train)
         augment = augmenter(self.train.table) if augmenter else None
-        self.step = Step(
-            model.to(self.device).train(), self.train, config, extra_losses, augment
-        )
+        self.step = Step(model.to(self.device).train(), self.train, config, extra_losses, augment)
         epoch = self.train.plan(config.batch_size, seed)
         self.epoch_steps, self.epoch_tokens = len(epoch), _tokens(*epoch)
         self.total_steps = self.epoch_steps * config.epochs
@@ -173,9 +169,7 @@ class Trainer:
         with deferred_interrupt() as interrupts:
             self._begin()
             with closing(Progress(name, bool(progress))) as shown:
-                self._train(
-                    minutes, progress if callable(progress) else shown, interrupts
-                )
+                self._train(minutes, progress if callable(progress) else shown, interrupts)
             if self.finished or not interrupts:
                 self._end()
             elif self.run:
@@ -193,9 +187,7 @@ class Trainer:
     ) -> None:
         history, config = self.history, self.config
         take_step = accelerated(self.step, self.total_steps - history.steps)
-        every = max(
-            1, min(self.epoch_steps, config.evaluate_every // config.batch_size)
-        )
+        every = max(1, min(self.epoch_steps, config.evaluate_every // config.batch_size))
         on_cpu = self.device.type == "cpu"
         conditions = {
             "commit": current_commit(),
@@ -228,20 +220,9 @@ class Trainer:
             if due := history.steps % every == 0 or self.finished:
                 self._evaluate()
             left = pace.seconds_for(step_tokens * (self.total_steps - history.steps))
-            show(
-                Status(
-                    history.steps, self.total_steps, left, history.curves if due else ()
-                )
-            )
-            stopping = bool(interrupts) or (
-                minutes is not None and now - began >= 60 * minutes
-            )
-            if (
-                stopping
-                or self.finished
-                or (due and not sparing)
-                or now - saved >= interval
-            ):
+            show(Status(history.steps, self.total_steps, left, history.curves if due else ()))
+            stopping = bool(interrupts) or (minutes is not None and now - began >= 60 * minutes)
+            if stopping or self.finished or (due and not sparing) or now - saved >= interval:
                 self._save_checkpoint()
                 saved = time.monotonic()
             if stopping:
@@ -267,9 +248,7 @@ class Trainer:
     def _slots(self) -> Iterator[Slot]:
         first, done = divmod(self.history.steps, self.epoch_steps)
         for epoch in range(first, self.config.epochs):
-            yield from self.train.plan(
-                self.config.batch_size, self.seed * 100_003 + epoch
-            )[done:]
+            yield from self.train.plan(self.config.batch_size, self.seed * 100_003 + epoch)[done:]
             done = 0
 
     def _begin(self) -> None:
@@ -332,20 +311,14 @@ class Trainer:
 
     def _keep(self, model: nn.Module, row: dict[str, float], scored: Scored) -> None:
         self.history.best, self.history.merit = row, self._merit(scored.scores)
-        self.best_weights = {
-            name: value.clone() for name, value in model.state_dict().items()
-        }
+        self.best_weights = {name: value.clone() for name, value in model.state_dict().items()}
         # What a run is left with must be what a `Reader` gives, and that works in float32.
         self.best_scored = scored if self.evaluation_dtype == torch.float32 else None
 
-    def _calibrated(
-        self, examples: Sequence[Example], predictions: Predictions
-    ) -> Calibration:
+    def _calibrated(self, examples: Sequence[Example], predictions: Predictions) -> Calibration:
         return calibrate(examples, predictions)
 
-    def _publish(
-        self, model: nn.Module, dev: Scored | None, test: bool = False
-    ) -> None:
+    def _publish(self, model: nn.Module, dev: Scored | None, test: bool = False) -> None:
         self._record()
         self.calibration = publish(
             self.run,

@@ -29,11 +29,7 @@ def _is_users(module_name: str | None) -> bool:
 def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
     """A function's instructions, those of the functions inside it included."""
     # These differ between a cell and a script, by whether an import is in sight.
-    steps = [
-        s
-        for s in dis.get_instructions(code)
-        if s.opname not in ("PUSH_NULL", "EXTENDED_ARG")
-    ]
+    steps = [s for s in dis.get_instructions(code) if s.opname not in ("PUSH_NULL", "EXTENDED_ARG")]
     for step in steps:
         if isinstance(step.argval, CodeType):
             yield from _instructions(step.argval)
@@ -47,9 +43,7 @@ def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
 # %% ../../nbs/reference/training/user_code.ipynb #8f50dd63
 def _function_parts(function: FunctionType) -> list[Any]:
     steps = list(_instructions(function.__code__))
-    named = [
-        function.__globals__.get(name) for step, name in steps if step == "LOAD_GLOBAL"
-    ]
+    named = [function.__globals__.get(name) for step, name in steps if step == "LOAD_GLOBAL"]
     attributes = [name for step, name in steps if step == "LOAD_ATTR"]
     modules = [m for m in named if isinstance(m, ModuleType) and _is_users(m.__name__)]
     named += [getattr(module, name, None) for module in modules for name in attributes]
@@ -91,10 +85,7 @@ def code_checksum(*classes: type) -> str | None:
         value: Any = waiting.pop()
         if isinstance(value, int | float | str | bytes | None):
             digest.update(repr(value).encode())
-        elif (
-            not isinstance(value, type | FunctionType | list | dict)
-            or id(value) not in seen
-        ):
+        elif not isinstance(value, type | FunctionType | list | dict) or id(value) not in seen:
             # Holding the value keeps its id from being used again.
             seen[id(value)] = value
             digest.update(getattr(value, "__name__", type(value).__name__).encode())

@@ -30,9 +30,7 @@ FIELDS = {
     "prediction": "predicted prediction prediction_text predicted_answer",
 }
 # These describe an answer that is given elsewhere.
-_PASSED_OVER = (
-    "answer_end answer_category answer_type orig_answer no_answer_probability"
-)
+_PASSED_OVER = "answer_end answer_category answer_type orig_answer no_answer_probability"
 _LIKE_ANSWERS = re.compile("answer|gold|truth")
 _MIGHT_BE_ANSWERS = re.compile(
     "^a$|^ans|correct|expected|label|output|reference|reply|response|result|solution|span|target|text$"
@@ -96,9 +94,7 @@ def columns(headings: tuple[Any, ...]) -> Columns:
             "answer" not in read and _MIGHT_BE_ANSWERS.search(bare)
         ):
             unread.append(str(heading))
-    return Columns(
-        read, tuple(unread), tuple(field for field in read if field not in FIELDS)
-    )
+    return Columns(read, tuple(unread), tuple(field for field in read if field not in FIELDS))
 
 
 def by_field(record: Mapping[Any, Any]) -> dict[str, Any]:

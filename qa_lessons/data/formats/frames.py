@@ -48,9 +48,7 @@ def arrow_rows(content: bytes, path: str | Path) -> Iterator[Placed]:
                     number += 1
                     yield f"row {number}", row
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise InputError(
-            f"{path} is not a whole Parquet or Arrow file: copy it again."
-        ) from error
+        raise InputError(f"{path} is not a whole Parquet or Arrow file: copy it again.") from error
 
 # %% ../../../nbs/reference/data/formats/frames.ipynb #6ae93547
 def is_frame(data: Any) -> bool:
@@ -85,9 +83,7 @@ def python_rows(data: Any) -> Iterator[Placed]:
         frame = filled_rows(data)
         labels, frame = frame.index, frame.reset_index() if named else frame
         columns(headings := tuple(frame.columns))
-        for label, cells in zip(
-            labels, frame.itertuples(index=False, name=None), strict=True
-        ):
+        for label, cells in zip(labels, frame.itertuples(index=False, name=None), strict=True):
             yield f"row {label}", dict(zip(headings, map(plain, cells), strict=True))
         return
     if hasattr(data, "with_format") and not isinstance(data, Mapping):
@@ -101,18 +97,9 @@ def python_rows(data: Any) -> Iterator[Placed]:
                 f"The data has the splits {some_of(list(data))}: give one of them, as in data[{next(iter(data))!r}]."
             )
         data = plain(data)
-        lengths = {
-            len(cells) if isinstance(cells, list) else -1 for cells in data.values()
-        }
-        if (
-            "question" in columns(tuple(data)).read
-            and len(lengths) == 1
-            and -1 not in lengths
-        ):
-            data = [
-                dict(zip(data, row, strict=True))
-                for row in zip(*data.values(), strict=True)
-            ]
+        lengths = {len(cells) if isinstance(cells, list) else -1 for cells in data.values()}
+        if "question" in columns(tuple(data)).read and len(lengths) == 1 and -1 not in lengths:
+            data = [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)]
         else:
             data = [data]
     if isinstance(data, str | bytes) or not isinstance(data, Iterable):

@@ -84,12 +84,7 @@ def _offset(value: Any) -> int | None:
 def answers_in(value: Any, starts: Any, passage: str) -> list[Stated]:
     """The text and stated offset of each answer in a text, a list or an object, blank ones too."""
     # Nearly every answer ends here.
-    if (
-        type(value) is str
-        and type(starts) is int
-        and value[:1].isalnum()
-        and value[:6] != "array("
-    ):
+    if type(value) is str and type(starts) is int and value[:1].isalnum() and value[:6] != "array(":
         return [(as_text(value, "answer"), starts if starts >= 0 else None)]
     if isinstance(starts, str) and starts.lstrip().startswith(("[", "array(")):
         starts = unprinted(starts, "answer_start")
@@ -125,10 +120,7 @@ def detected_starts(detected: Any) -> dict[str, int | None]:
     if isinstance(detected, dict):
         pairs = as_pairs(detected, "detected_answers", ("text", "char_spans"))
     else:
-        objects = (
-            as_object(item, "an answer")
-            for item in as_list(detected, "detected_answers")
-        )
+        objects = (as_object(item, "an answer") for item in as_list(detected, "detected_answers"))
         pairs = [(item.get("text"), item.get("char_spans")) for item in objects]
     starts = {}
     for text, spans in pairs:
@@ -145,9 +137,7 @@ def as_pairs(value: Any, name: str, columns: tuple[str, str]) -> list[Any]:
         first, second = (as_list(value.get(column), column) for column in columns)
         if len(first) == len(second):
             return list(zip(first, second, strict=True))
-    elif all(
-        isinstance(pair, list) and len(pair) == 2 for pair in as_list(value, name)
-    ):
+    elif all(isinstance(pair, list) and len(pair) == 2 for pair in as_list(value, name)):
         return value
     raise InputError(
         f'The "{name}" is not a list of [{", ".join(columns)}] pairs: see docs/data.md for the layout.'
@@ -158,7 +148,5 @@ def as_facts(value: Any) -> tuple[tuple[str, int], ...]:
     """HotpotQA's supporting facts, as titles with sentence numbers."""
     return tuple(
         (as_text(title, "title"), as_whole_number(number, "sent_id"))
-        for title, number in as_pairs(
-            value or [], "supporting_facts", ("title", "sent_id")
-        )
+        for title, number in as_pairs(value or [], "supporting_facts", ("title", "sent_id"))
     )

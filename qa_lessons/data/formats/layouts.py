@@ -55,9 +55,7 @@ def _flat(record: dict[str, Any]) -> dict[str, Any]:
     elif not as_text(context, "context").strip() and any(
         text.strip() for text, _ in answers_in(fields.get("answer"), None, "")
     ):
-        raise InputError(
-            "The row has an answer but no context: fill the context into every row."
-        )
+        raise InputError("The row has an answer but no context: fill the context into every row.")
     return fields
 
 # %% ../../../nbs/reference/data/formats/layouts.ipynb #0c038347

@@ -56,18 +56,14 @@ def check_predictions_output(path: Path, ids: Iterable[str], force: bool) -> Non
     check_replaceable(path, fault, force)
 
 
-def write_predictions(
-    path: Path, predictions: Mapping[str, Any], force: bool = False
-) -> None:
+def write_predictions(path: Path, predictions: Mapping[str, Any], force: bool = False) -> None:
     """Write predictions whole or not at all, in the format that the name's ending gives."""
     from qa_lessons.storage import write_bytes
 
     path = Path(path).expanduser()
     facts = isinstance(predictions.get("answer"), Mapping)
     check_predictions_name(path, facts)
-    check_predictions_output(
-        path, predictions["answer"] if facts else predictions, force
-    )
+    check_predictions_output(path, predictions["answer"] if facts else predictions, force)
     if format_suffix(path) == ".csv":
         table = io.StringIO()
         csv.writer(table).writerows(
@@ -111,17 +107,11 @@ def _has(value: Any, needed: tuple[str, ...]) -> bool:
     )
 
 
-def _predictions(
-    values: Iterable[Any], source: str | Path, escaped: bool = False
-) -> Submission:
+def _predictions(values: Iterable[Any], source: str | Path, escaped: bool = False) -> Submission:
     def refusal(cause: str) -> InputError:
         return InputError(f"{source} does not hold predictions; {cause}.")
 
-    items = [
-        item
-        for value in values
-        for item in (value if isinstance(value, list) else [value])
-    ]
+    items = [item for value in values for item in (value if isinstance(value, list) else [value])]
     wrong = refusal(
         'give {"id": "answer"} in JSON or a table of Id and Predicted, and check that the data file comes first'
     )
@@ -144,29 +134,18 @@ def _predictions(
     ):
         raise wrong
     given = [text for _, text in pairs if text == text and text not in (None, "")]
-    if all(type(text) in (int, float) for text in given) and any(
-        text % 1 for text in given
-    ):
+    if all(type(text) in (int, float) for text in given) and any(text % 1 for text in given):
         raise refusal(_SCORES)
 
     def text_of(value: Any, name: str) -> str:
         text = as_text(value, name)
-        return (
-            re.sub(f"^'(?={_FORMULA})", "", text)
-            if escaped and text[:1] == "'"
-            else text
-        )
+        return re.sub(f"^'(?={_FORMULA})", "", text) if escaped and text[:1] == "'" else text
 
     return Submission(
         _unrepeated(
-            [
-                (text_of(name, "id").strip(), text_of(text, "prediction"))
-                for name, text in pairs
-            ]
+            [(text_of(name, "id").strip(), text_of(text, "prediction")) for name, text in pairs]
         ),
-        None
-        if facts is None
-        else {name.strip(): as_facts(named) for name, named in facts.items()},
+        None if facts is None else {name.strip(): as_facts(named) for name, named in facts.items()},
     )
 
 
@@ -215,9 +194,7 @@ def as_answers(predictions: Any, examples: Sequence[Example]) -> dict[str, str]:
     elif isinstance(predictions, Mapping) or getattr(predictions, "ndim", 0) == 1:
         texts = _predictions([plain(dict(predictions))], "The mapping").answers
     else:
-        texts = _predictions(
-            (row for _, row in python_rows(predictions)), "The table"
-        ).answers
+        texts = _predictions((row for _, row in python_rows(predictions)), "The table").answers
 
     asked = [example for example in examples if texts.get(example.id, "").strip()]
     if all(_NUMBER.fullmatch(texts[example.id]) for example in asked):

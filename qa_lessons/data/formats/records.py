@@ -79,9 +79,7 @@ def _golds(
         ):
             golds.append(Gold(text.strip(), None))
             continue
-        gold, how = place(
-            text, detected.get(text.lower(), start), passage, question, evidence
-        )
+        gold, how = place(text, detected.get(text.lower(), start), passage, question, evidence)
         golds.append(gold)
         # HotpotQA gives no offsets, and its supporting facts say where to look.
         if how is not Placing.SURE and (how is Placing.ABSENT or not evidence):
@@ -106,8 +104,7 @@ def _labelled(
                 'no label (a word such as "n/a" that is not in the passage; for no answer, leave it empty)'
             )
         elif all(
-            gold.start is None and looks_like_a_date(gold.text, fields["context"])
-            for gold in golds
+            gold.start is None and looks_like_a_date(gold.text, fields["context"]) for gold in golds
         ):
             notes.add(
                 "no label (a date that is not in the passage, as a spreadsheet rewrites one; type it again as text)"
@@ -215,10 +212,7 @@ class Collector:
             as_text(fields.get("document_id"), "document_id") if annotated else "",
         )
         if earlier := self.examples.get(key):
-            same = (
-                earlier.question == example.question
-                and earlier.passage == example.passage
-            )
+            same = earlier.question == example.question and earlier.passage == example.passage
             if not (annotated and same):
                 raise InputError(
                     f"The id {example.id!r} is used twice: give each question its own."

@@ -41,9 +41,7 @@ def no_header(path: str | Path, needed: tuple[str, ...]) -> InputError:
     )
 
 
-def under_header(
-    rows: Iterable[tuple[str, Sequence[Any]]], path: str | Path
-) -> Iterator[Placed]:
+def under_header(rows: Iterable[tuple[str, Sequence[Any]]], path: str | Path) -> Iterator[Placed]:
     """Each row that fills a column we read, by its headings, given the header row and those below."""
     rows = iter(rows)
     place, header = next(rows)

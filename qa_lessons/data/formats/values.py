@@ -43,9 +43,7 @@ def as_list(value: Any, name: str) -> list[Any]:
 
 def as_object(value: Any, name: str) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise InputError(
-            f"Found {value!r:.40} in place of {name}: give it as a JSON object."
-        )
+        raise InputError(f"Found {value!r:.40} in place of {name}: give it as a JSON object.")
     return value
 
 

@@ -87,19 +87,14 @@ def _rows(sheet: Any, results: Callable[[], Any]) -> Iterator[tuple[str, list[An
         yield f"row {row}", texts
 
 
-def workbook_rows(
-    content: bytes, path: str | Path, needed: tuple[str, ...]
-) -> Iterator[Placed]:
+def workbook_rows(content: bytes, path: str | Path, needed: tuple[str, ...]) -> Iterator[Placed]:
     """The rows of a workbook's table, by their headings."""
     results = cache(lambda: _open(content, path, results=True))
     sheets = [
         sheet
         for sheet in _open(content, path, results=False).worksheets
         if sheet.sheet_state == "visible"
-        and any(
-            is_header(cells, needed)
-            for _, cells in islice(_rows(sheet, results), HEADER_ROWS)
-        )
+        and any(is_header(cells, needed) for _, cells in islice(_rows(sheet, results), HEADER_ROWS))
     ]
     if not sheets:
         raise no_header(path, needed)
@@ -108,6 +103,4 @@ def workbook_rows(
             f"{path} has a table on each of the sheets {some_of([sheet.title for sheet in sheets])}: hide all but the one to read, or save it by itself."
         )
     rows = _rows(sheets[0], results)
-    return under_header(
-        dropwhile(lambda row: not is_header(row[1], needed), rows), path
-    )
+    return under_header(dropwhile(lambda row: not is_header(row[1], needed), rows), path)

@@ -34,9 +34,7 @@ from .products import product
 
 # %% ../../../nbs/reference/layers/kernels/attention.ipynb #acefcef1
 @njit
-def _rows(
-    source: np.ndarray, part: int, out: Annotated[np.ndarray, "tokens size"]
-) -> np.ndarray:
+def _rows(source: np.ndarray, part: int, out: Annotated[np.ndarray, "tokens size"]) -> np.ndarray:
     """A head's vectors, for the left of a product."""
     for token in range(len(source)):
         for unit in range(0, out.shape[1], LANES):
@@ -45,20 +43,12 @@ def _rows(
 
 
 @njit
-def _pairs(
-    source: np.ndarray, part: int, out: Annotated[np.ndarray, "pairs size"]
-) -> None:
+def _pairs(source: np.ndarray, part: int, out: Annotated[np.ndarray, "pairs size"]) -> None:
     """A head's vectors, for the right of a product that sums over tokens."""
     for token in range(0, len(source), 2):
         for unit in range(0, out.shape[1], LANES):
-            second = (
-                load(source, (token + 1, part, unit))
-                if token + 1 < len(source)
-                else spread(0)
-            )
-            store(
-                out, (token // 2, unit), pair(load(source, (token, part, unit)), second)
-            )
+            second = load(source, (token + 1, part, unit)) if token + 1 < len(source) else spread(0)
+            store(out, (token // 2, unit), pair(load(source, (token, part, unit)), second))
 
 
 @njit
@@ -114,9 +104,7 @@ def _forward(
                     store(scores, (length, 0), spread(-1e30))
                 top = spread(-1e30)
                 for key in range(0, length, 2):
-                    top = maximum(
-                        top, maximum(load(scores, (key, 0)), load(scores, (key + 1, 0)))
-                    )
+                    top = maximum(top, maximum(load(scores, (key, 0)), load(scores, (key + 1, 0))))
                 top, mass = top * scale, spread(0)
                 for key in range(0, length, 2):
                     one = exp2(load(scores, (key, 0)) * scale - top)

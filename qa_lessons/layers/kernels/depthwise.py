@@ -31,9 +31,7 @@ def _convolve(
             for unit in range(0, width, LANES):
                 mixed = spread(0)
                 for other in range(max(first, 0), min(first + size, lengths[row])):
-                    mixed += load(states, (row, other, unit)) * load(
-                        weight, (other - first, unit)
-                    )
+                    mixed += load(states, (row, other, unit)) * load(weight, (other - first, unit))
                 store(out, (row, token, unit), mixed)
         out[row, lengths[row] :] = 0
 

@@ -34,9 +34,7 @@ class _LanesType(types.Type):
 
 
 Lanes: Any = _LanesType("Lanes")
-register_model(_LanesType)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS)
-)
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
 def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -62,9 +60,7 @@ def lanewise(write: Callable[..., Any], result: Any = Lanes) -> Any:
             vectors = [
                 value
                 if kind == Lanes
-                else repeated(
-                    builder, context.cast(builder, value, kind, types.float32)
-                )
+                else repeated(builder, context.cast(builder, value, kind, types.float32))
                 for value, kind in zip(values, kinds, strict=True)
             ]
             return write(builder, *vectors)
@@ -76,13 +72,9 @@ def lanewise(write: Callable[..., Any], result: Any = Lanes) -> Any:
 # %% ../../../nbs/reference/layers/kernels/lanes.ipynb #c5bc4ff5
 def _define(instruction: str, *operators: Any) -> None:
     # "contract" lets a product and a sum become one instruction.
-    compute = lanewise(
-        lambda b, x, y: getattr(b, instruction)(x, y, flags=["contract"])
-    )
+    compute = lanewise(lambda b, x, y: getattr(b, instruction)(x, y, flags=["contract"]))
     for symbol in operators:
-        overload(symbol)(
-            lambda x, y: (lambda x, y: compute(x, y)) if Lanes in (x, y) else None
-        )
+        overload(symbol)(lambda x, y: (lambda x, y: compute(x, y)) if Lanes in (x, y) else None)
 
 
 _define("fadd", operator.add, operator.iadd)
@@ -118,13 +110,9 @@ def _index(context: Any, builder: Any, kinds: Any, index: Any) -> list[Any]:
     return [context.cast(builder, part, kind, types.intp) for part, kind in parts]
 
 
-def _access(
-    context: Any, builder: Any, kinds: Any, values: Any, stored: Any = None
-) -> Any:
+def _access(context: Any, builder: Any, kinds: Any, values: Any, stored: Any = None) -> Any:
     """Write a load of raw bits or, given some, a store."""
-    vector, name = (
-        (HALVES, "v16i16") if kinds[0].dtype == types.uint16 else (FLOATS, "v16f32")
-    )
+    vector, name = (HALVES, "v16i16") if kinds[0].dtype == types.uint16 else (FLOATS, "v16f32")
     index = _index(context, builder, kinds[1], values[1])
     pointer = builder.bitcast(
         address(context, builder, kinds[0], values[0], index), vector.as_pointer()
@@ -144,9 +132,10 @@ def _access(
             )
 
     # A whole vector gets a branch of its own, since a mask makes a miss of the cache slower.
-    with builder.if_else(
-        builder.icmp_signed(">=", left, left.type(LANES)), likely=True
-    ) as (whole, part):
+    with builder.if_else(builder.icmp_signed(">=", left, left.type(LANES)), likely=True) as (
+        whole,
+        part,
+    ):
         with whole:
             through(ir.VectorType(ir.IntType(1), LANES)(1))
         with part:
@@ -278,9 +267,7 @@ def _array(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
     value = value.contiguous()
-    return (
-        value.view(torch.uint16) if value.dtype == torch.bfloat16 else value
-    ).numpy()
+    return (value.view(torch.uint16) if value.dtype == torch.bfloat16 else value).numpy()
 
 
 @lru_cache(maxsize=1)

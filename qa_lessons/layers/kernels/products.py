@@ -43,10 +43,7 @@ def _tile(rows: int, vectors: int) -> Any:
         top, side, inner, adding = values[3:]
         downs = [builder.add(top, top.type(row)) for row in range(rows)]
         alongs = [builder.add(side, side.type(LANES * v)) for v in range(vectors)]
-        sums = [
-            [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in alongs]
-            for _ in downs
-        ]
+        sums = [[cgutils.alloca_once_value(builder, FLOATS(None)) for _ in alongs] for _ in downs]
         places = [
             (cell, at(2, down, along, FLOATS))
             for down, row in zip(downs, sums, strict=True)
@@ -56,13 +53,9 @@ def _tile(rows: int, vectors: int) -> Any:
             for cell, place in places:
                 builder.store(builder.load(place, align=4), cell)
         with cgutils.for_range(builder, inner) as loop:
-            rights = [
-                builder.load(at(1, loop.index, a, WORDS), align=4) for a in alongs
-            ]
+            rights = [builder.load(at(1, loop.index, a, WORDS), align=4) for a in alongs]
             for down, row in zip(downs, sums, strict=True):
-                left = repeated(
-                    builder, builder.load(at(0, down, loop.index, ir.IntType(32)))
-                )
+                left = repeated(builder, builder.load(at(0, down, loop.index, ir.IntType(32))))
                 for right, cell in zip(rights, row, strict=True):
                     name = "x86.avx512bf16.dpbf16ps.512"
                     builder.store(

@@ -52,9 +52,7 @@ def _gru(x: tuple, h: tuple, before: Lanes) -> tuple:
 
 # %% ../../../nbs/reference/layers/kernels/recurrent_numba.ipynb #258e0708
 @inline
-def _lstm_backward(
-    kept: tuple, before: Lanes, of_hidden: Lanes, of_cell: Lanes
-) -> tuple:
+def _lstm_backward(kept: tuple, before: Lanes, of_hidden: Lanes, of_cell: Lanes) -> tuple:
     input_gate, forget_gate, candidate, output_gate = kept
     shown = tanh(forget_gate * before + input_gate * candidate)
     of_cell += of_hidden * output_gate * (1 - shown * shown)
@@ -68,9 +66,7 @@ def _lstm_backward(
 
 
 @inline
-def _gru_backward(
-    kept: tuple, before: Lanes, of_hidden: Lanes, of_carried: Lanes
-) -> tuple:
+def _gru_backward(kept: tuple, before: Lanes, of_hidden: Lanes, of_carried: Lanes) -> tuple:
     reset, update, candidate, recalled = kept
     of_hidden += of_carried
     of_candidate = of_hidden * (1 - update) * (1 - candidate * candidate)
@@ -136,16 +132,10 @@ def _forward(
                 token = first + row, own[row] - 1 - step if side else step, side
                 prefetch(projected, (token[0], token[1] + 1 - 2 * side, side))
                 for unit in range(0, room, LANES):
-                    x = _plus(
-                        _gates(projected, token, unit), _gates(biases, (0, side), unit)
-                    )
-                    h = _plus(
-                        _gates(by_gate, (row,), unit), _gates(biases, (1, side), unit)
-                    )
+                    x = _plus(_gates(projected, token, unit), _gates(biases, (0, side), unit))
+                    h = _plus(_gates(by_gate, (row,), unit), _gates(biases, (1, side), unit))
                     before = load(carried, (row, unit))
-                    state, after, values = (
-                        _lstm(x, h, before) if gates == 4 else _gru(x, h, before)
-                    )
+                    state, after, values = _lstm(x, h, before) if gates == 4 else _gru(x, h, before)
                     store(hidden, (row, unit), state)
                     store(carried, (row, unit), after)
                     store(states, (*token, unit), state)
@@ -196,9 +186,7 @@ def _backward(
                 for unit in range(0, room, LANES):
                     values = _gates(kept, (task, step, row), unit)
                     before = load(kept_before, (task, step, row, unit))
-                    of_state = load(of_states, (*token, unit)) + load(
-                        of_hidden, (row, unit)
-                    )
+                    of_state = load(of_states, (*token, unit)) + load(of_hidden, (row, unit))
                     of_after = load(of_carried, (row, unit))
                     of_x, of_h, of_before = (
                         _lstm_backward(values, before, of_state, of_after)
@@ -273,8 +261,6 @@ class Recurrence(torch.autograd.Function):
             torch.zeros(2, tasks, gates, room),
         )
         _backward(grad, *saved, of_projected, of_weight, of_biases)
-        of_weight = (
-            of_weight.view(-1, 2, room, gates, room).sum(dim=0).permute(0, 2, 3, 1)
-        )
+        of_weight = of_weight.view(-1, 2, room, gates, room).sum(dim=0).permute(0, 2, 3, 1)
         of_biases = of_biases.unflatten(1, (-1, 2)).sum(dim=1)
         return of_projected, of_weight[..., :size, :size], of_biases[..., :size], None

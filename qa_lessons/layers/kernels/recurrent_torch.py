@@ -26,9 +26,7 @@ def reversed_positions(
 def _orders(mask: Tensor) -> tuple[Tensor, Tensor]:
     """The rows to pick to go from token order to step order, and to come back."""
     batch, tokens = mask.shape
-    steps = torch.stack(
-        [torch.arange(tokens).expand(batch, -1), reversed_positions(mask)], dim=-1
-    )
+    steps = torch.stack([torch.arange(tokens).expand(batch, -1), reversed_positions(mask)], dim=-1)
     rows, directions = torch.arange(batch)[:, None, None], torch.arange(2)
     to_steps = ((rows * tokens + steps) * 2 + directions).permute(1, 2, 0)
     return to_steps.contiguous(), (steps * 2 + directions) * batch + rows

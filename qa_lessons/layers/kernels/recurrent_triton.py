@@ -28,11 +28,7 @@ SAVED = 5  # Vectors kept of each step for the backward pass.
 
 def _kernel(function: Any) -> Any:
     """Compile on first use, once for all batch sizes and lengths."""
-    return (
-        triton.jit(function, do_not_specialize=["batch", "tokens"])
-        if HAS_TRITON
-        else function
-    )
+    return triton.jit(function, do_not_specialize=["batch", "tokens"]) if HAS_TRITON else function
 
 # %% ../../../nbs/reference/layers/kernels/recurrent_triton.ipynb #c9fe7c0a
 @_kernel
@@ -152,9 +148,7 @@ def _backward_kernel(
         slot = (rows * tokens + token) * 2 + direction
         record = saved + slot * SAVED * SIZE + units
         result = of_gates + slot * GATES * SIZE + units
-        of_state = tl.where(
-            real, of_state + _read(grad + slot * SIZE + units, real), 0.0
-        )
+        of_state = tl.where(real, of_state + _read(grad + slot * SIZE + units, real), 0.0)
         candidate, before = (
             _read(record + 2 * SIZE, real),
             _read(record + 4 * SIZE, real),
@@ -218,9 +212,7 @@ def _launch(
     (batch, tokens), size = mask.shape, weight.shape[-1]
     settings = _settings(weight.shape[1] // size, size)
     with torch.cuda.device_of(weight):
-        kernel[triton.cdiv(batch, ROWS), 2](
-            *tensors, batch, tokens, **settings, **switches
-        )
+        kernel[triton.cdiv(batch, ROWS), 2](*tensors, batch, tokens, **settings, **switches)
 
 
 def forward(
@@ -263,10 +255,6 @@ def backward(
     """The gradients of the recurrent product and, for a GRU, of the candidate before its tanh."""
     grad = grad.contiguous()
     of_gates = grad.new_empty(*mask.shape, 2, weight.shape[1])
-    of_candidates = (
-        torch.empty_like(grad) if weight.shape[1] == 3 * weight.shape[2] else None
-    )
-    _launch(
-        _backward_kernel, weight, mask, grad, weight, *saved, of_gates, of_candidates
-    )
+    of_candidates = torch.empty_like(grad) if weight.shape[1] == 3 * weight.shape[2] else None
+    _launch(_backward_kernel, weight, mask, grad, weight, *saved, of_gates, of_candidates)
     return of_gates, of_candidates

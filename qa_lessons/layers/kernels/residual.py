@@ -59,9 +59,7 @@ class Dropped(torch.autograd.Function):
     ) -> Annotated[Tensor, "rows columns"]:
         ctx.settings = scales, float(chance), int(torch.randint(2**32, ()))
         ctx.dtype = values.dtype
-        out = torch.empty(
-            values.shape, dtype=torch.bfloat16 if base is None else base.dtype
-        )
+        out = torch.empty(values.shape, dtype=torch.bfloat16 if base is None else base.dtype)
         _dropped(values, base, *ctx.settings, out)
         return out
 
@@ -95,9 +93,7 @@ def _norm(
                 # Past the row's end, `ones` reads as zero.
                 centred = load(states, (row, token, unit)) - mean * load(ones, (unit,))
                 squares += centred * centred
-            factor = np.float32(1) / np.sqrt(
-                total(squares) * share + np.float32(epsilon)
-            )
+            factor = np.float32(1) / np.sqrt(total(squares) * share + np.float32(epsilon))
             factors[row, token] = factor
             for unit in range(0, width, LANES):
                 at = row, token, unit
@@ -138,11 +134,7 @@ def _norm_backward(
             mean, slope = total(sums) * share, total(products) * share
             for unit in range(0, width, LANES):
                 at = row, token, unit
-                rest = (
-                    load(grad, at) * load(weight, (unit,))
-                    - mean
-                    - load(standard, at) * slope
-                )
+                rest = load(grad, at) * load(weight, (unit,)) - mean - load(standard, at) * slope
                 store(of_states, at, load(around, at) + rest * factors[row, token])
 
 
@@ -157,9 +149,7 @@ class Norm(torch.autograd.Function):
         bias: Tensor,
         epsilon: float,
     ) -> tuple[Tensor, Tensor]:
-        out, standard = (
-            torch.empty(states.shape, dtype=torch.bfloat16) for _ in range(2)
-        )
+        out, standard = (torch.empty(states.shape, dtype=torch.bfloat16) for _ in range(2))
         factors = torch.empty(states.shape[:2])
         _norm(states, weight, bias, epsilon, out, standard, factors)
         ctx.save_for_backward(weight, standard, factors)

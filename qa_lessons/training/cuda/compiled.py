@@ -39,8 +39,6 @@ class CompiledBlocks:
         # Every kind of `Residual` counts against one limit, which is 8 by default.
         limit = import_module("torch._dynamo.config").patch(cache_size_limit=64)
         # Two sizes that happen to be equal in one batch must not be taken for one size.
-        shapes = import_module("torch.fx.experimental._config").patch(
-            use_duck_shape=False
-        )
+        shapes = import_module("torch.fx.experimental._config").patch(use_duck_shape=False)
         with limit, shapes, lent(self.twins):
             yield

@@ -114,9 +114,7 @@ class Replayer:
     def _warm_up(self, slot: Slot) -> None:
         buffers = list(self.step.model.buffers())
         before, stepped = [buffer.clone() for buffer in buffers], []
-        with self.step.optimizers[0].register_step_pre_hook(
-            lambda *_: stepped.append(True)
-        ):
+        with self.step.optimizers[0].register_step_pre_hook(lambda *_: stepped.append(True)):
             try:
                 return self._run(slot)
             except Exception as error:  # Compilers and drivers share no narrower type.
@@ -141,9 +139,7 @@ class Replayer:
             self.recording, self.graphs = False, {}
 
 # %% ../../../nbs/reference/training/cuda/graphs.ipynb #9c7a511c
-COMPILE_STEPS = (
-    15_000  # About a minute of compiling, at a few milliseconds saved a step.
-)
+COMPILE_STEPS = 15_000  # About a minute of compiling, at a few milliseconds saved a step.
 
 
 def replays(step: Step) -> bool:
@@ -155,17 +151,13 @@ def accelerated(step: Step, steps: int = 0) -> Callable[[Slot], None]:
     """The quickest way to take `steps` more steps. Restore any checkpoint first: a graph keeps its tensors' addresses."""
     warn_of_unused_gpu()
     if step.device.type == "cuda":
-        warnings.filterwarnings(
-            "ignore", "This instance was constructed with capturable=True"
-        )
+        warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
     if not replays(step):
         return step
     blocks = None
     if steps >= COMPILE_STEPS:
         try:
             blocks = CompiledBlocks(step.model)
-        except (
-            Exception
-        ) as error:  # A version of Python that the compiler does not know, for one.
+        except Exception as error:  # A version of Python that the compiler does not know, for one.
             _warn("Compiling", error, "with plain blocks")
     return Replayer(step, Recorder(step.device), blocks)
