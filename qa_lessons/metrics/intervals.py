@@ -21,6 +21,11 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    @property
+    def effect(self) -> str:
+        """Better or worse if the whole interval lies on one side of zero, and otherwise noise."""
+        return "better" if self.low > 0 else "worse" if self.high < 0 else "noise"
+
     def __str__(self) -> str:
         return f"{self.difference:+.2f} ({self.low:+.2f} to {self.high:+.2f})"
 

@@ -13,10 +13,9 @@ from typing import Any
 
 from ..data.corpus import Corpus
 from ..data.squad import Example
-from ..metrics.intervals import Interval, paired_interval
 from ..recipes import RECIPES
 from .markdown import figure, markdown_table, plain
-from .marks import recorded_marks, rescore
+from .questions import run_scores
 from .records import SQUAD, conditions, records_folder, run_row
 from ..training.launch import train_all
 from ..training.recipe import Recipe, restore_recipe
@@ -79,24 +78,17 @@ def _fair(label: str, run: Mapping[str, Any], control: Mapping[str, Any]) -> boo
     )
 
 
-def _effect(gain: Interval) -> str:
-    return "better" if gain.low > 0 else "worse" if gain.high < 0 else "noise"
-
-
 def ablation_table(
     folder: str | Path | None = None,
     data: str = SQUAD,
     examples: Sequence[Example] | None = None,
 ) -> list[dict[str, Any]]:
-    """A row for each variant, from records; or from runs, given their dev `examples`."""
+    """A row for each variant, from records or runs. Only runs that store no per-question scores need `examples`."""
     root = Path(folder or records_folder()).expanduser()
     folders = {label: root / recipe.name for label, recipe in variants().items()}
     rows = {label: run_row(path, data) for label, path in folders.items()}
     done = {label: Run(folders[label]).record() for label in rows if rows[label]["finished"]}
-    marks = {
-        label: rescore(folders[label], examples) if examples else recorded_marks(folders[label])
-        for label in done
-    }
+    scores = {label: run_scores(Run(folders[label]), examples) for label in done}
     for label, row in rows.items():
         row |= {"variant": label, "gain": None, "effect": row["status"]}
         if label not in done:
@@ -105,8 +97,8 @@ def ablation_table(
         if label == CONTROL:
             row["effect"] = "–"
         elif CONTROL in done and _fair(label, done[label], done[CONTROL]):
-            gain = paired_interval(marks[CONTROL].f1, marks[label].f1, marks[label].passage)
-            row |= {"gain": gain, "effect": _effect(gain)}
+            gain = scores[label].gain_over(scores[CONTROL])
+            row |= {"gain": gain, "effect": gain.effect}
         else:
             row["effect"] = "no matching control"
     return list(rows.values())

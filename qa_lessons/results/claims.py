@@ -17,11 +17,10 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..course.experiments import LABELS
-from ..errors import InputError
-from ..metrics.intervals import Interval, paired_interval
+from ..metrics.intervals import Interval
 from ..recipes import RECIPES
-from .marks import recorded_marks
+from .figures import LABELS
+from .questions import run_scores
 from .records import SQUAD, records_folder, table
 from .report import REPORT
 from ..training.runs import Run
@@ -130,32 +129,25 @@ def starved(row: Mapping[str, Any], rival: Mapping[str, Any]) -> bool:
 
 def verdict(gain: Interval, before_starved: bool = False, after_starved: bool = False) -> str:
     """Holds, reverses or noise; or not measured, where a starved run failed to win."""
-    if gain.low > 0:
+    if gain.effect == "better":
         return "not measured" if before_starved else "holds"
-    if gain.high < 0:
+    if gain.effect == "worse":
         return "not measured" if after_starved else "reverses"
     return "not measured" if before_starved or after_starved else "noise"
 
 # %% ../../nbs/14_results.ipynb #dcfd3257
-def _gain(folder: Path, claim: Claim) -> Interval:
-    before, after = (recorded_marks(folder / name) for name in (claim.before, claim.after))
-    if before.questions != after.questions:
-        raise InputError(
-            f"{claim.before} and {claim.after} were scored on different questions: train both on the same data."
-        )
-    return paired_interval(before.f1, after.f1, before.passage)
-
-
 def judge(
     folder: Path | None = None, data: str = SQUAD, claims: Sequence[Claim] = CLAIMS
 ) -> pd.DataFrame:
     """Each claim's gain in dev F1, with its interval and verdict, from a folder of records or the course's."""
     rows, findings = {row["recipe"]: row for row in table(folder, data)}, {}
+    root = Path(folder or records_folder())
     for claim in claims:
         before, after = rows[claim.before], rows[claim.after]
         gain, word = Interval(*[float("nan")] * 3), "not measured"
         if before["dev_f1"] is not None and after["dev_f1"] is not None:
-            gain = _gain(Path(folder or records_folder()), claim)
+            old, new = (run_scores(Run(root / name)) for name in (claim.before, claim.after))
+            gain = new.gain_over(old)
             word = verdict(gain, starved(before, after), starved(after, before))
         unlike = [
             f"{row['recipe']} {row['status']}"

@@ -10,33 +10,29 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
 from .. import __version__
-from ..data.batches import Batcher
 from ..data.corpus import Corpus
-from ..devices import best_device, device_name
+from ..devices import device_name
 from ..errors import InputError
-from ..inference.calibration import calibrate
-from ..metrics.intervals import Interval, paired_interval
-from ..models.ensemble import Ensemble
+from ..inference.calibration import Calibration
+from ..metrics.intervals import Interval
 from ..reader import Reader
 from .markdown import figure, markdown_table, plain
-from .marks import mark, rescore
+from .questions import find_run, run_scores
 from .records import SQUAD, epochs_text, read_record, records_folder
 from ..storage import check_replaceable
-from ..training.evaluation import evaluate
+from ..training.publishing import publish
 from ..training.recipe import ENSEMBLE, restore_recipe
 from ..training.run_format import run_name
 from ..training.runs import Run, open_run
 
 # %% ../../nbs/reference/results/ensembles.ipynb #2b2fe2da
-def _member(run: Run, corpus: Corpus) -> dict[str, Any]:
+def _member(run: Run, corpus: Corpus, classes: Sequence[type[nn.Module]]) -> dict[str, Any]:
     """The run's record, if it can join others on this corpus."""
     record = run.record()
-    restore_recipe(record["recipe"])  # Refuses a run that is itself an ensemble.
-    if "best" not in record:
-        raise InputError(
-            f"{run.folder} has no scores yet: train it at least to its first evaluation."
-        )
+    restore_recipe(record["recipe"], *classes)  # Refuses an ensemble, and a class that is missing.
     if record["checksums"] != corpus.checksums:
         raise InputError(
             f"{run.folder} was trained on other data or word vectors than these: combine runs of one data set, with the data options that trained them."
@@ -45,65 +41,63 @@ def _member(run: Run, corpus: Corpus) -> dict[str, Any]:
 
 
 def combine(
-    folders: Sequence[str | Path],
+    folders: Sequence[Run | str | Path],
     corpus: Corpus,
     out: str | Path = "runs",
     force: bool = False,
+    architecture: type[nn.Module] | Sequence[type[nn.Module]] = (),
 ) -> Run:
-    """Store the ensemble of runs on `corpus` in `out`, under their names joined by `+`."""
-    runs = [open_run(folder) for folder in folders]
+    """Store the ensemble of runs on `corpus` in `out`, under their names joined by `+`. Members of your own classes need those as `architecture`."""
+    runs = [find_run(open_run(folder)) for folder in folders]
     if len({run.folder.resolve() for run in runs}) < max(len(runs), 2):
         raise InputError(
             "An ensemble needs two or more different runs: name each of their folders once."
         )
-    members = [_member(run, corpus) for run in runs]
+    classes = architecture if isinstance(architecture, Sequence) else [architecture]
+    members = [_member(run, corpus, classes) for run in runs]
     name = "+".join(map(run_name, members))
     combined = Run(Path(out).expanduser() / name)
-    if combined.exists and combined.record().get("members") == members:
+    old = combined.record() if combined.exists else {}
+    if old.get("members") != members:
+        check_replaceable(
+            combined.folder, lambda: "holds something other than this ensemble", force
+        )
+    elif "gain" in old:
         return combined
-    check_replaceable(combined.folder, lambda: "holds something other than this ensemble", force)
-
-    readers = [Reader.load(run.folder) for run in runs]
-    model, window = (
-        Ensemble([r.model for r in readers]),
-        max(r.context_window for r in readers),
-    )
-    model.to(device := best_device(model))
-    longest = max(reader.longest_answer for reader in readers)
+    best = max((run_scores(run, corpus.dev.examples) for run in runs), key=lambda s: s.f1.sum())
+    weights = {
+        f"members.{number}.{key}": weight
+        for number, run in enumerate(runs)
+        for key, weight in run.weights()[0].items()
+    }
     finished = all(member["finished"] for member in members)
-    splits = {"dev": corpus.dev} | ({"test": corpus.test} if finished and corpus.test else {})
-    scored = {
-        part: evaluate(model, Batcher(split, corpus.lexicon, device, window), longest)
-        for part, split in splits.items()
-    }
-    examples, (predictions, scores) = corpus.dev.examples, scored["dev"]
-    together = mark(examples, predictions.texts([example.passage for example in examples]))
-    alone = max((rescore(run.folder, examples).f1 for run in runs), key=sum)
-    record = {
-        "recipe": {"name": name, "architecture": ENSEMBLE},
-        "members": members,
-        "data": corpus.name,
-        "checksums": corpus.checksums,
-        "version": __version__,
-        "device": device_name(device),
-        "finished": finished,
-        "epochs": sum(member["epochs"] for member in members),
-        "best": {f"dev_{key}": value for key, value in scores.items()},
-        "gain": paired_interval(alone, together.f1, together.passage)._asdict(),
-    }
     combined.clear()
+    combined.update_record(
+        recipe={"name": name, "architecture": ENSEMBLE},
+        members=members,
+        data=corpus.name,
+        checksums=corpus.checksums,
+        version=__version__,
+        finished=finished,
+        epochs=sum(member["epochs"] for member in members),
+    )
     combined.save_lexicon(corpus.lexicon)
-    combined.save_weights(model.state_dict(), calibrate(examples, predictions))
-    for part, (predictions, _) in scored.items():
-        combined.save_predictions(predictions, part)
-    combined.save_record(record | ({"test": scored["test"][1]} if "test" in scored else {}))
+    combined.save_weights(weights, Calibration())
+    # What is scored is what users will open.
+    reader = Reader.load(combined, architecture=classes)
+    window, longest = reader.context_window, reader.longest_answer
+    publish(combined, reader.model, corpus, window, longest, test=finished)
+    combined.update_record(
+        device=device_name(next(reader.model.parameters()).device),
+        gain=run_scores(combined).gain_over(best)._asdict(),
+    )
     return combined
 
 # %% ../../nbs/reference/results/ensembles.ipynb #73c430a7
 def recorded_ensembles(folder: str | Path | None = None, data: str = SQUAD) -> list[dict[str, Any]]:
     """The record of each ensemble on this data, from a folder or from the course's records."""
     paths = sorted(Path(folder or records_folder()).expanduser().glob("*+*"))
-    return [r for r in map(read_record, paths) if "members" in r and r["saw"] == data]
+    return [r for r in map(read_record, paths) if "gain" in r and r["saw"] == data]
 
 
 def ensembles_text(records: Sequence[Mapping[str, Any]]) -> str:

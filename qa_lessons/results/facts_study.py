@@ -36,11 +36,11 @@ from ..errors import InputError
 from ..inference.predictions import predict, sentence_probabilities
 from ..metrics.hotpot import score_hotpot
 from ..metrics.intervals import paired_interval
+from ..metrics.per_question import question_scores
 from ..metrics.squad import normalize
 from ..models.evidence import FACT_WEIGHT, fact_loss
 from ..models.logits import Logits
 from ..reader import Reader
-from .marks import mark
 from .records import records_folder
 from ..storage import check_replaceable, write_json
 from ..training import launch
@@ -368,7 +368,7 @@ def squad_figures(
         "squad sample", _sample(train, questions), dev[:200], vectors=start.lexicon()
     )
     augmentation = restore_recipe(start.record()["recipe"]).augmentation
-    marks = {"start": mark(dev, before)}
+    scores = {"start": question_scores(dev, before)}
     arms: dict[str, Figures] = {"start": {}}
     for name in ARMS:
         recipe = _continued(
@@ -382,9 +382,9 @@ def squad_figures(
         run = train_with_head(start, recipe, corpus, out, frozen=name == "frozen")
         answers, arms[name] = _dev_pass(run, dev)
         arms[name]["changed_answers"] = sum(answers[e.id] != before[e.id] for e in dev)
-        marks[name] = mark(dev, answers)
-    for name, marked in marks.items():
-        arms[name] |= {"em": float(marked.em.mean()), "f1": float(marked.f1.mean())}
+        scores[name] = question_scores(dev, answers)
+    for name, each in scores.items():
+        arms[name] |= {"em": float(each.em.mean()), "f1": float(each.f1.mean())}
     pairs = [("with", "without"), *((name, "start") for name in ARMS)]
     return {
         "starting_weights": run.record()["starting_weights"],
@@ -393,9 +393,6 @@ def squad_figures(
         "questions": len(dev),
         "arms": arms,
         "f1_differences": {
-            f"{new} - {old}": paired_interval(
-                marks[old].f1, marks[new].f1, marks[new].passage
-            )._asdict()
-            for new, old in pairs
+            f"{new} - {old}": scores[new].gain_over(scores[old])._asdict() for new, old in pairs
         },
     }

@@ -14,6 +14,7 @@ from torch import nn
 from ..data.batches import Batcher
 from ..data.corpus import Corpus
 from ..inference.calibration import Calibration, calibrate
+from ..metrics.per_question import question_scores
 from .evaluation import Scored, evaluate
 from .runs import Run
 
@@ -49,5 +50,7 @@ def publish(
             run.save_predictions(predictions, "test")
         run.save_weights(model.state_dict(), calibration)
         run.save_predictions(dev.predictions)
+        texts = dev.predictions.texts([example.passage for example in corpus.dev.examples])
+        run.save_scores(question_scores(corpus.dev.examples, texts))
         run.update_record(**entries)
     return calibration
