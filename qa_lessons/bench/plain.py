@@ -23,7 +23,7 @@ from ..data.words import WordTable
 from ..layers.dropout import Dropout
 from ..layers.embedding import Embedding
 from ..layers.recurrent import CELLS, BiRNN
-from ..training.optimizers import make_optimizers
+from ..training.optimizer_factory import make_optimizers
 from ..training.step import TrainingConfig, WeightAverage, span_loss
 
 # %% ../../nbs/13_speed.ipynb #6921be5b

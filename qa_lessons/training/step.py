@@ -19,7 +19,8 @@ from ..devices import limit_kernel_caches, training_dtype
 from ..inference.decoding import LONGEST_ANSWER
 from ..models.logits import Logits, Loss
 from .accumulation import forward_passes, pass_tokens
-from .optimizers import OptimizerConfig, make_optimizers
+from .optimizer_factory import make_optimizers
+from .optimizers import OptimizerConfig
 from .precision import mixed_precision
 
 # %% ../../nbs/07_training.ipynb #27586041
