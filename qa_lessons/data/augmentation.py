@@ -17,8 +17,7 @@ from torch.nn import functional as F
 
 from .batches import Batch
 from .tokens import PADDING, RESERVED
-from .words import WordTable
-from ..models.hybrid import occurrences
+from .words import WordTable, occurrences
 
 # %% ../../nbs/reference/data/augmentation.ipynb #040ff1d8
 @dataclass(frozen=True)
