@@ -268,13 +268,8 @@ def prepare(
     corpus = load_corpus(data or "squad", dev, vectors or DEFAULT_VECTORS)
     if output:
         save_corpus(corpus, output, force)
-    for part, split in [
-        ("train", corpus.train),
-        ("dev", corpus.dev),
-        ("test", corpus.test),
-    ]:
-        if split:
-            print(f"{part}: {len(split):,} questions about {split.passages:,} passages")
+    for part, split in corpus.splits.items():
+        print(f"{part}: {len(split):,} questions about {split.passages:,} passages")
     for reason, ids in corpus.train.skipped.items():
         _say(f"training will skip {len(ids):,} ({reason}): {some_of(ids)}")
 
@@ -491,9 +486,8 @@ def main() -> None:
     notices = logging.StreamHandler()
     notices.setFormatter(_Notice())
     logging.basicConfig(handlers=[notices])
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # An answer may hold characters that the terminal's encoding lacks.
+    # An answer may hold characters that the terminal's encoding lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()

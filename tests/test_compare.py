@@ -1,9 +1,10 @@
-"""Comparing runs of every kind: ours, a user's, old ones and ensembles."""
+"""Comparing and analysing runs of every kind: ours, a user's, old ones and ensembles."""
 
 import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,11 +13,20 @@ from conftest import ROOT
 from qa_lessons import Reader
 from qa_lessons.budgets import BUDGETS
 from qa_lessons.data.corpus import load_corpus
+from qa_lessons.data.squad import Example, Gold
 from qa_lessons.data.toy import World, toy_examples
 from qa_lessons.errors import InputError
+from qa_lessons.metrics import score
 from qa_lessons.models import BiDAF
 from qa_lessons.recipes import RECIPES
 from qa_lessons.results import compare, records_folder
+from qa_lessons.results.analysis import (
+    classify,
+    outcomes,
+    run_answers,
+    run_outcomes,
+    threshold_curve,
+)
 from qa_lessons.results.ensembles import combine
 from qa_lessons.storage import load_arrays, save_arrays
 from qa_lessons.training.launch import train
@@ -152,3 +162,32 @@ def test_the_table_needs_no_torch():
         "import sys; from qa_lessons.cli import table; table(); assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_the_error_analysis_reads_back_what_the_model_would_say(runs):
+    for run in runs:
+        examples, stored = run_answers(run)
+        for kept, fresh in zip(
+            stored, Reader.load(run, architecture=Mine).answer(examples), strict=True
+        ):
+            assert kept.confidence == pytest.approx(fresh.confidence, abs=1e-4)
+            assert kept == replace(fresh, evidence=(), confidence=kept.confidence)
+    with_weights = run_outcomes(runs[0])
+    Path(runs[0], "weights.safetensors").unlink()
+    assert run_outcomes(runs[0]).equals(with_weights)
+
+
+@pytest.mark.parametrize("guess", ["the", "."])
+@pytest.mark.parametrize("answered", [True, False])
+def test_a_guess_that_the_scorer_empties_is_classified_as_it_is_scored(guess, answered):
+    golds = [(), (Gold("bell", 4),), (Gold(".", 8),)]
+    examples = [Example(str(n), "What?", "the bell.", gold) for n, gold in enumerate(golds)]
+    text = guess if answered else ""
+    answer = replace(
+        Reader.load().ask("What?", "the bell."), text=text, guess=guess, confidence=0.5
+    )
+    frame = classify(outcomes(examples, [answer] * 3))
+    assert frame["f1"].mean() == pytest.approx(score(examples, dict.fromkeys("012", text))["f1"])
+    missed = "wrong span" if answered else "false abstention"
+    assert frame["kind"].tolist() == ["right abstention", missed, "right abstention"]
+    assert not threshold_curve(frame)["false answer"].any()

@@ -99,11 +99,11 @@ def _load(name: str) -> Ask:
 def accuracy(examples: Sequence[Example], guesses: Sequence[tuple[str, bool]]) -> Figures:
     """F1 with its standard error, and F1 on the answerable questions with abstention off."""
     pairs = list(zip(examples, guesses, strict=True))
-    marks = np.array([100 * f1(text if sure else "", e) for e, (text, sure) in pairs])
+    scores = np.array([100 * f1(text if sure else "", e) for e, (text, sure) in pairs])
     forced = [100 * f1(text, e) for e, (text, _) in pairs if e.answers]
     return {
-        "f1": float(marks.mean()),
-        "f1_error": float(marks.std() / len(marks) ** 0.5),
+        "f1": float(scores.mean()),
+        "f1_error": float(scores.std() / len(scores) ** 0.5),
         "answerable_f1": sum(forced) / max(len(forced), 1),
     }
 

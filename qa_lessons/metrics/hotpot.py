@@ -38,18 +38,18 @@ def has_facts(examples: Iterable[Example]) -> bool:
 
 # %% ../../nbs/reference/metrics/hotpot.ipynb #61b91920
 _VERDICTS = {"yes", "no", "noanswer"}
-_Marks = tuple[float, float, float, float]  # Exact match, F1, precision, recall.
+_Scores = tuple[float, float, float, float]  # Exact match, F1, precision, recall.
 
 
-def _marks(exact: float, precision: float, recall: float) -> _Marks:
+def _scores(exact: float, precision: float, recall: float) -> _Scores:
     return float(exact), harmonic_mean(precision, recall), precision, recall
 
 
-def _answer_marks(prediction: str, answer: str) -> _Marks:
+def _answer_scores(prediction: str, answer: str) -> _Scores:
     guess, gold = normalize(prediction), normalize(answer)
     if guess != gold and _VERDICTS & {guess, gold}:
-        return _marks(0, 0, 0)  # "no" earns nothing for being a word of "no man's land".
-    return _marks(guess == gold, *precision_recall(guess.split(), gold.split()))
+        return _scores(0, 0, 0)  # "no" earns nothing for being a word of "no man's land".
+    return _scores(guess == gold, *precision_recall(guess.split(), gold.split()))
 
 
 def score_hotpot(
@@ -69,16 +69,16 @@ def score_hotpot(
     rows = []
     for example in examples:
         golds = [gold.text for gold in example.answers] or [""]
-        answer = max(_answer_marks(answers[example.id], gold) for gold in golds)
+        answer = max(_answer_scores(answers[example.id], gold) for gold in golds)
         chosen, right = (
             {(title, number) for title, number in facts[example.id]},
             set(example.facts),
         )
-        support = _marks(chosen == right, *precision_recall(list(chosen), list(right)))
+        support = _scores(chosen == right, *precision_recall(list(chosen), list(right)))
         exact, _, precision, recall = (
             first * second for first, second in zip(answer, support, strict=True)
         )
-        rows.append(answer + support + _marks(exact, precision, recall))
+        rows.append(answer + support + _scores(exact, precision, recall))
     keys = [
         prefix + name for prefix in ("", "sp_", "joint_") for name in ("em", "f1", "prec", "recall")
     ]

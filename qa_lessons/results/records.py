@@ -181,6 +181,7 @@ def recorded(*recipe_names: str) -> "pd.DataFrame":
             f"There is no recipe called {unknown[0]!r}: choose from {', '.join(known)}."
         )
     rows = [run_row(records_folder() / name, SQUAD) for name in recipe_names] or table()
+    changed = any(row["changes"] for row in rows)
     cells = [
         {
             "recipe": row["recipe"],
@@ -188,11 +189,7 @@ def recorded(*recipe_names: str) -> "pd.DataFrame":
             "our dev F1": "not run" if row["dev_f1"] is None else figure(row["dev_f1"]),
             "epochs": epochs_text(row),
             "device": row["device"] or "–",
-            **(
-                {"changes": "; ".join(row["changes"]) or "–"}
-                if any(r["changes"] for r in rows)
-                else {}
-            ),
+            **({"changes": "; ".join(row["changes"]) or "–"} if changed else {}),
         }
         for row in rows
     ]
