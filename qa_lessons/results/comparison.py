@@ -54,7 +54,7 @@ class Comparison:
                 gain += " (95% interval {low:+.2f} to {high:+.2f})".format(**run["gain"])
             sentences.append(
                 f"{run['name']} {_VERDICTS[run['verdict']]} {first}: {gain}. "
-                f"It wins on {run['wins']:,} questions and loses on {run['losses']:,}."
+                f"It wins on {run['wins']:,} of the questions and loses on {run['losses']:,}."
             )
         return sentences
 
