@@ -37,7 +37,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=" + settings["min_python"],
     packages=find_packages(include=["qa_lessons*"]),
-    package_data={"qa_lessons": ["py.typed", "shipped/*"]},
+    package_data={"qa_lessons": ["py.typed", "shipped/*", "word-table.npz"]},
     install_requires=[*settings["requirements"].split(), NUMBA],
     extras_require={
         "lessons": lessons,

@@ -35,7 +35,7 @@ from ..storage import cache_folder, check_replaceable, load_arrays, save_arrays
 
 # %% ../../nbs/reference/data/corpus.ipynb #771de088
 Vectors = str | Path | int | Lexicon
-"""A spaCy model's name, a GloVe file, the size of random vectors, or a lexicon to use as it is."""
+"""A spaCy model's name, a GloVe file, "packaged", the size of random vectors, or a lexicon to use as it is."""
 Questions = Any
 """What `load_examples` takes: a file, a DataFrame, a `Dataset`, or a list of dicts or of examples."""
 
