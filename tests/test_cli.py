@@ -225,7 +225,7 @@ def test_any_setting_can_be_set(command):
     assert (optimizer["name"], optimizer["learning_rate"]) == ("adamw", 0.001)
     for setting, message in [
         ("rate=1", "did you mean learning_rate"),
-        ("epochs=many", "whole number"),
+        ("epochs=many", "is a number"),
         ("heads=5", "divides the width"),
         ("heads", "NAME=VALUE"),
         ("name=../up", "cannot give its name to a folder"),

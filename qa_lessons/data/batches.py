@@ -18,7 +18,7 @@ from torch.nn import functional as F
 from .prepared import Prepared
 from .tokens import NO_ANSWER, PADDING
 from .vectors import Lexicon
-from .windows import cut_windows
+from .windows import Rows, cut_windows
 from .words import WordTable, word_table
 
 # %% ../../nbs/04_batches.ipynb #20316f99
@@ -135,9 +135,10 @@ class Batcher:
         lexicon: Lexicon,
         device: torch.device | str = "cpu",
         window: int = WINDOW,
+        rows: Rows | None = None,
     ) -> None:
         self.prepared, self.device = prepared, torch.device(device)
-        self.rows = rows = cut_windows(prepared, window)
+        self.rows = rows = rows or cut_windows(prepared, window)
         self.table = word_table(prepared.vocabulary, lexicon, device)
         texts = prepared.passages + rows.question
         self.question_length = np.diff(prepared.bounds)[texts]
@@ -162,11 +163,12 @@ class Batcher:
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.long).to(self.device)
 
-    def plan(self, batch_size: int, seed: int | None = None) -> list[Slot]:
+    def plan(
+        self, batch_size: int, seed: int | None = None, among: np.ndarray | None = None
+    ) -> list[Slot]:
         """With a seed, one shuffled epoch of the rows that have labels; without, every row."""
-        chosen = (
-            np.arange(len(self.rows.first)) if seed is None else np.flatnonzero(self.rows.trainable)
-        )
+        chosen = np.arange(len(self.rows.first)) if among is None else among
+        chosen = chosen if seed is None else chosen[self.rows.trainable[chosen]]
         groups = [
             chosen[group]
             for group in length_buckets(self.rows.length[chosen] + 1, batch_size, seed)

@@ -35,6 +35,7 @@ from qa_lessons.training.recipe import (
     restore_recipe,
 )
 from .runs import Run, current_commit
+from .schedule import check_training
 from .trainer import Log, Trainer
 from .workers import room_for_runs, side_by_side
 
@@ -75,6 +76,7 @@ def recipe_trainer(
 
 # %% ../../nbs/reference/training/launch.ipynb #b3dc8220
 def _inputs(recipe: Recipe, corpus: Corpus, seed: int, start: Run | None) -> dict[str, Any]:
+    check_training(recipe.training)
     origin = hashlib.sha256(save(start.weights()[0])).hexdigest()[:16] if start else None
     try:
         stored = json.loads(json.dumps(fitted(recipe, corpus).stored()))

@@ -87,9 +87,6 @@ class Recipe:
     written: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        counts = "epochs", "batch_size", "evaluate_every", "window", "longest_answer"
-        if small := [name for name in counts if getattr(self.training, name) < 1]:
-            raise InputError(f"The setting {small[0]} must be at least 1.")
         object.__setattr__(self, "architecture", _model_class(self.architecture))
         object.__setattr__(self, "model", _config_for(self.architecture, self.model))
 

@@ -7,10 +7,12 @@ __all__ = ['flat_settings', 'restored', 'with_setting']
 
 # %% ../../nbs/reference/training/settings.ipynb #7b03f4a5
 from collections.abc import Mapping
-from dataclasses import is_dataclass, replace
+from dataclasses import fields, is_dataclass, replace
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from ..errors import InputError
 
@@ -39,7 +41,7 @@ def restored(default: Any, stored: Any) -> Any:
     return replace(default, **parts)
 
 # %% ../../nbs/reference/training/settings.ipynb #7305f229
-_KINDS: dict[type, tuple[str, Any]] = {
+_KINDS: dict[Any, tuple[str, Any]] = {
     bool: ("true or false", bool),
     int: ("a whole number", Integral),
     float: ("a number", Real),
@@ -48,17 +50,18 @@ _KINDS: dict[type, tuple[str, Any]] = {
 }
 
 
-def _fitting(name: str, old: Any, new: Any) -> Any:
+def _fitting(config: Any, name: str, new: Any) -> Any:
+    old, declared = getattr(config, name), {f.name: f.type for f in fields(config)}[name]
     if _is_config(old) and isinstance(new, str) and hasattr(old, "name"):
         return replace(old, name=new)
     if _is_config(old) and not _is_config(new):
         raise InputError(f"{name} is a group of settings: change one of {', '.join(vars(old))}.")
     new = tuple(new) if isinstance(new, list) else new
-    wanted, kind = _KINDS.get(type(old), ("", object))
+    wanted, kind = _KINDS.get(declared) or _KINDS.get(type(old), ("", object))
     if not isinstance(new, kind):
         raise InputError(f"The setting {name} is {wanted}, which {new!r} is not.")
     # NumPy's numbers have no JSON form.
-    return type(old)(new) if wanted else new
+    return new.item() if isinstance(new, np.generic) else new
 
 
 def _names(config: Any) -> list[str]:
@@ -69,7 +72,7 @@ def _names(config: Any) -> list[str]:
 def with_setting(config: Any, name: str, value: Any) -> Any:
     """A copy of a config with one setting changed, however deep it lies."""
     if name in vars(config):
-        return replace(config, **{name: _fitting(name, getattr(config, name), value)})
+        return replace(config, **{name: _fitting(config, name, value)})
     for key, part in vars(config).items():
         if _is_config(part) and name in _names(part):
             return replace(config, **{key: with_setting(part, name, value)})

@@ -62,13 +62,16 @@ class TrainingConfig:
     """The default is the report's for BiDAF."""
 
     optimizer: OptimizerConfig = OptimizerConfig()
-    epochs: int = 30
+    epochs: float = 30
     batch_size: int = 64
     average_decay: float = 0.999
     clip_norm: float = 5.0
     evaluate_every: int = 50_000  # Questions; but at least once an epoch.
     window: int = WINDOW
     longest_answer: int = LONGEST_ANSWER  # In tokens, when decoding.
+    # Sizes of short crops to begin with, and the share of the steps that each gets.
+    crops: tuple[int, ...] = ()
+    crop_shares: tuple[float, ...] = ()
 
 # %% ../../nbs/07_training.ipynb #5a2ba6e4
 Augment = Callable[[Batch], Batch]

@@ -23,7 +23,9 @@ from torch import Tensor, nn
 
 from ..data.batches import Batcher, Slot
 from ..data.corpus import Corpus
+from ..data.prepared import Prepared
 from ..data.squad import Example
+from ..data.windows import Rows
 from ..data.words import WordTable
 from ..devices import best_device, device_name
 from ..errors import InputError, some_of
@@ -40,6 +42,7 @@ from .progress import Pace, Progress, Status
 from .publishing import publish
 from .run_format import stretches
 from .runs import Run, current_commit, load_tensors
+from .schedule import Schedule, slot_tokens
 from .step import Augment, Step, TrainingConfig
 
 # %% ../../nbs/reference/training/trainer.ipynb #7bff1aba
@@ -69,10 +72,6 @@ class History:
             self.stretches.append(conditions | {"steps": 0})
         self.stretches[-1]["steps"] += 1
 
-
-def _tokens(*slots: Slot) -> int:
-    return sum(len(slot.rows) * (slot.width + slot.question_width) for slot in slots)
-
 # %% ../../nbs/reference/training/trainer.ipynb #b6dafe69
 @contextmanager
 def deferred_interrupt() -> Iterator[list[int]]:
@@ -101,9 +100,8 @@ def deferred_interrupt() -> Iterator[list[int]]:
         raise KeyboardInterrupt
 
 # %% ../../nbs/reference/training/trainer.ipynb #8a4e8c8e
-def report_skipped(batcher: Batcher) -> dict[str, list[str]]:
+def report_skipped(prepared: Prepared, rows: Rows) -> dict[str, list[str]]:
     """Name the questions that training cannot use, by reason."""
-    prepared, rows = batcher.prepared, batcher.rows
     unused = prepared.trainable & (np.bincount(rows.question, rows.trainable, len(prepared)) == 0)
     skipped = dict(prepared.skipped)
     if unused.any():
@@ -113,10 +111,6 @@ def report_skipped(batcher: Batcher) -> dict[str, list[str]]:
     for reason, ids in skipped.items():
         logging.getLogger("qa_lessons").warning(
             f"Training skips {len(ids):,} of {len(prepared):,} questions ({reason}): {some_of(ids)}."
-        )
-    if not rows.trainable.any():
-        raise InputError(
-            "No question is left to learn from: give questions with short answers that stand in their passages."
         )
     return skipped
 
@@ -137,16 +131,13 @@ class Trainer:
     ) -> None:
         self.corpus, self.config, self.seed, self.run = corpus, config, seed, run
         self.device = device or best_device(model)
-        self.train, self.dev = (
-            Batcher(split, corpus.lexicon, self.device, config.window)
-            for split in (corpus.train, corpus.dev)
-        )
-        self.skipped = report_skipped(self.train)
+        self.schedule = Schedule(corpus, config, seed, self.device)
+        self.train = self.schedule.batcher
+        self.dev = Batcher(corpus.dev, corpus.lexicon, self.device, config.window)
+        self.skipped = report_skipped(corpus.train, self.schedule.whole)
         augment = augmenter(self.train.table) if augmenter else None
         self.step = Step(model.to(self.device).train(), self.train, config, extra_losses, augment)
-        epoch = self.train.plan(config.batch_size, seed)
-        self.epoch_steps, self.epoch_tokens = len(epoch), _tokens(*epoch)
-        self.total_steps = self.epoch_steps * config.epochs
+        self.epoch_steps, self.total_steps = self.schedule.epoch_steps, self.schedule.total_steps
         self.history, self.calibration = History(), Calibration()
         self.best_weights: dict[str, Tensor] = {}
         self.best_scored: Scored | None = None
@@ -197,21 +188,20 @@ class Trainer:
         # A GPU spends its first hundreds of steps on recording graphs.
         pace = Pace(20 if on_cpu else 400)
         # An evaluation has no backward pass, so a token costs about a third as much.
-        dev_tokens = _tokens(*self.dev.plan(config.batch_size)) / 3
-        step_tokens = self.epoch_tokens / self.epoch_steps + dev_tokens / every
+        dev_tokens = slot_tokens(*self.dev.plan(config.batch_size)) / 3
         # Each checkpoint is an upload there, and a GPU evaluates every few seconds.
         sparing = self.run and on_google_drive(self.run.folder)
         interval = DRIVE_CHECKPOINT_SECONDS if sparing else CHECKPOINT_SECONDS
         began = saved = time.monotonic()
         earlier, spent = history.seconds, time.process_time()
-        for slot in self._slots():
+        for slot in self.schedule.slots(history.steps):
             before = time.monotonic()
             history.count(slot, conditions)
             self._take(take_step, slot)
             if history.steps % STEPS_BETWEEN_CHECKS == 0:
                 self._check_finite()
             now = time.monotonic()
-            pace.add(now - before, _tokens(slot))
+            pace.add(now - before, slot_tokens(slot))
             history.seconds = earlier + now - began
             # Unlike the wall clock, this leaves out the time that other programs had the cores.
             stretch, used = history.stretches[-1], time.process_time() - spent
@@ -219,7 +209,10 @@ class Trainer:
             spent += used
             if due := history.steps % every == 0 or self.finished:
                 self._evaluate()
-            left = pace.seconds_for(step_tokens * (self.total_steps - history.steps))
+            evaluations = (self.total_steps - history.steps) / every
+            left = pace.seconds_for(
+                self.schedule.tokens_after(history.steps) + evaluations * dev_tokens
+            )
             show(Status(history.steps, self.total_steps, left, history.curves if due else ()))
             stopping = bool(interrupts) or (minutes is not None and now - began >= 60 * minutes)
             if stopping or self.finished or (due and not sparing) or now - saved >= interval:
@@ -244,12 +237,6 @@ class Trainer:
                     "loss": self.step.loss_sum.item() - before,
                 }
             )
-
-    def _slots(self) -> Iterator[Slot]:
-        first, done = divmod(self.history.steps, self.epoch_steps)
-        for epoch in range(first, self.config.epochs):
-            yield from self.train.plan(self.config.batch_size, self.seed * 100_003 + epoch)[done:]
-            done = 0
 
     def _begin(self) -> None:
         torch.manual_seed(self.seed)
