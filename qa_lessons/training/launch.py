@@ -200,7 +200,7 @@ def _raise_for(failures: Mapping[str, Exception]) -> None:
 
 def train_all(
     recipes: Sequence[Recipe],
-    corpus: Corpus,
+    corpus: Corpus | Mapping[str, Corpus],
     out: str | Path = "runs",
     minutes: float | None = None,
     seed: int = 0,
@@ -209,15 +209,20 @@ def train_all(
     processes: int | None = None,
     force: bool = False,
 ) -> list[Run]:
-    """`train` each recipe, on a CPU `processes` at a time. If one fails, the others end before that is raised."""
+    """`train` each recipe, on a CPU `processes` at a time. If one fails, the others end before that is raised.
+
+    `corpus` serves them all, or maps each recipe's name to its own.
+    """
     named = {recipe.name: recipe for recipe in recipes}
     runs = {name: Run(Path(out).expanduser() / name) for name in named}
+    corpora = corpus if isinstance(corpus, Mapping) else dict.fromkeys(named, corpus)
     if any(named[recipe.name] != recipe for recipe in recipes):
         raise InputError(
             "Two different recipes have one name, and so one folder: rename one of them."
         )
     if len(runs) == 1:
-        return [train(recipes[0], corpus, out, minutes, seed, start, progress, force)]
+        only = recipes[0]
+        return [train(only, corpora[only.name], out, minutes, seed, start, progress, force)]
     tasks, failures = {}, {}
 
     def failed(name: str, error: Exception) -> None:
@@ -226,18 +231,16 @@ def train_all(
 
     # A refusal comes now, and not hours later when its run's turn would have come.
     for name, run in runs.items():
-        recipe = named[name]
+        recipe, own = named[name], corpora[name]
         try:
-            inputs = _inputs(recipe, corpus, seed, start)
+            inputs = _inputs(recipe, own, seed, start)
             check_replaceable(run.folder, partial(_refusal, run, inputs), force)
             done = not _fault(run, inputs) and run.record()["finished"]
         except InputError as error:
             failed(recipe.name, error)
             continue
         if not done:
-            tasks[recipe.name] = partial(
-                train, recipe, corpus, out, minutes, seed, start, force=force
-            )
+            tasks[recipe.name] = partial(train, recipe, own, out, minutes, seed, start, force=force)
     on_cpu = best_device().type == "cpu"
     at_once = min(processes or room_for_runs(), len(tasks))
     if on_cpu and at_once > 1 and not any(recipe.user_code for recipe in recipes):

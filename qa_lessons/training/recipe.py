@@ -17,6 +17,7 @@ from torch import nn
 
 from ..data.augmentation import AugmentationConfig, Augmenter
 from ..data.batches import WINDOW
+from ..data.vectors import DEFAULT_VECTORS
 from ..data.words import WordTable
 from ..errors import InputError
 from ..models import ARCHITECTURES
@@ -83,6 +84,8 @@ class Recipe:
     training: TrainingConfig = TrainingConfig()
     evidence: bool = False  # Whether the model has the supporting-fact head.
     augmentation: AugmentationConfig = AugmentationConfig()
+    # The word vectors that the command line loads for it. A run keeps those of its corpus.
+    vectors: str = field(default=DEFAULT_VECTORS, compare=False)
     # The stored form of the named recipe that this one comes from.
     written: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
@@ -116,7 +119,7 @@ class Recipe:
     def stored(self) -> dict[str, Any]:
         """The recipe as a run keeps it, with its class's name in place of the class."""
         stored = asdict(replace(self, written=None))
-        del stored["written"]
+        del stored["written"], stored["vectors"]
         return stored | {"architecture": _stored_name(self.architecture)}
 
     def settings(self) -> dict[str, Any]:
