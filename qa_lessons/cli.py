@@ -13,6 +13,7 @@ import json
 import logging
 import sys
 from dataclasses import asdict
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,7 +23,7 @@ from .errors import InputError, some_of, with_options
 
 if TYPE_CHECKING:
     from qa_lessons.budgets import Budget
-    from qa_lessons.data.corpus import Corpus, Vectors
+    from qa_lessons.data.corpus import Corpus
     from qa_lessons.training.recipe import Recipe
 
 # %% ../nbs/reference/cli.ipynb #4dd204ab
@@ -56,7 +57,9 @@ _Dev = Annotated[
 ]
 _Vectors = Annotated[
     str | None,
-    typer.Option(help="A spaCy model or a GloVe text file. Default: en_core_web_lg."),
+    typer.Option(
+        help="A spaCy model, a GloVe text file, or packaged. Default: en_core_web_lg, or packaged for the recipe quick."
+    ),
 ]
 _Minutes = Annotated[
     float | None,
@@ -220,8 +223,13 @@ def _changed(recipe: "Recipe", settings: list[str] | None, **options: int | None
 
 
 def _corpus(
-    budget: "Budget", data: str | None, dev: str | None, vectors: "Vectors | None"
+    budget: "Budget",
+    data: str | None,
+    dev: str | None,
+    vectors: str | None,
+    usual: str | None = None,
 ) -> "Corpus":
+    """The data of these options. `usual` names the word vectors to load where nothing else does."""
     from qa_lessons.budgets import TOY_VECTOR_SIZE
     from qa_lessons.data.corpus import load_corpus
     from qa_lessons.data.vectors import DEFAULT_VECTORS
@@ -232,11 +240,12 @@ def _corpus(
                 "The toy world has its own dev questions and vectors: add --data, or --budget full for SQuAD."
             )
         return budget.corpus()
-    vectors = vectors or (TOY_VECTOR_SIZE if budget.name == "toy" else DEFAULT_VECTORS)
+    # A prepared file keeps its own.
+    usual = DEFAULT_VECTORS if str(data).endswith(".npz") else usual or DEFAULT_VECTORS
     return load_corpus(
         data or "squad",
         dev,
-        vectors,
+        vectors or (TOY_VECTOR_SIZE if budget.name == "toy" else usual),
         budget.questions if data in (None, "squad", "hotpot") else None,
     )
 
@@ -278,7 +287,7 @@ def prepare(
 def train(
     recipes: Annotated[
         list[str],
-        typer.Argument(help="Recipe names, such as baseline, sa-bidaf, qanet or best."),
+        typer.Argument(help="Recipe names, such as quick, baseline, sa-bidaf, qanet or best."),
     ],
     budget: _Budget = None,
     data: _Data = None,
@@ -308,12 +317,13 @@ def train(
     sizing = _sizing(budget, data)
     options = {"epochs": epochs, "batch_size": batch_size, "evidence": evidence}
     chosen = [_changed(sizing.size(find_recipe(name)), settings, **options) for name in recipes]
-    corpus = _corpus(sizing, data, dev, vectors)
-    if has_facts(corpus.dev.examples):
+    load = cache(partial(_corpus, sizing, data, dev, vectors))
+    corpora = {recipe.name: load(recipe.vectors) for recipe in chosen}
+    if has_facts(load(chosen[0].vectors).dev.examples):
         chosen = [recipe.but(evidence=True) for recipe in chosen]
     workers.keep_freed_memory()
     for run in launch.train_all(
-        chosen, corpus, out, minutes, seed, processes=processes, force=force
+        chosen, corpora, out, minutes, seed, processes=processes, force=force
     ):
         _say(launch.describe(run))
 

@@ -107,7 +107,7 @@ def training_dtype(device: torch.device, weights: int) -> torch.dtype:
     """The format of matrix products when training a model with this many weights."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
-    if device.type == "cpu" and weights > 500_000 and torch.cpu._is_avx512_bf16_supported():
+    if device.type == "cpu" and weights > 250_000 and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return torch.float32
 

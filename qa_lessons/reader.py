@@ -19,7 +19,7 @@ from . import errors
 from .data.batches import WINDOW, Batcher
 from .data.files import as_examples
 from .data.formats.frames import filled_rows, is_frame
-from .data.prepared import KINDS, prepare
+from .data.prepared import prepare
 from .data.squad import Example
 from .data.text import check_lengths
 from .data.vectors import Lexicon
@@ -148,38 +148,17 @@ class Reader:
             support=True,
             longest=self.longest_answer,
         )
-        columns = (
-            predictions.start,
-            predictions.end,
-            self.calibration(predictions.margin),
-            predictions.kind,
-        )
-        answers = []
-        for example, support, start, end, confidence, kind in zip(
-            examples, predictions.support, *(c.tolist() for c in columns), strict=True
+        confidences, answers = self.calibration(predictions.margin).tolist(), []
+        for example, candidate, confidence, support in zip(
+            examples, predictions.candidates(), confidences, predictions.support, strict=True
         ):
-            passage, sure = example.passage, confidence > threshold
             evidence = tuple(
-                Evidence(passage[int(first) : int(last)], int(first), int(last), chance)
+                Evidence(example.passage[int(first) : int(last)], int(first), int(last), chance)
                 for first, last, chance in support.tolist()
                 if chance >= evidence_threshold
             )
-            start, end = (0, 0) if kind else (start, end)
-            first, last = (start, end) if sure else (0, 0)
             answers.append(
-                Answer(
-                    text=passage[first:last],
-                    start=first,
-                    end=last,
-                    confidence=confidence,
-                    evidence=evidence,
-                    guess=KINDS[kind] if kind else passage[start:end],
-                    guess_start=start,
-                    guess_end=end,
-                    verdict=KINDS[kind] if sure and kind else None,
-                    question=example.question,
-                    passage=passage,
-                )
+                Answer.of(example, *candidate, confidence, confidence > threshold, evidence)
             )
         return answers
 

@@ -4,31 +4,16 @@ Stored runs keep their own copy, but every recorded run names this table by its 
 only together with those records.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain, islice
 
 import numpy as np
+from pack_model import LEVELS, general_lexicon
 
 from qa_lessons.data.corpus import load_corpus
-from qa_lessons.data.vectors import DEFAULT_VECTORS, PACKAGED_FILE, Lexicon, load_vectors
+from qa_lessons.data.vectors import PACKAGED_FILE, Lexicon
 from qa_lessons.storage import save_arrays
 
-WORDS, COMPONENTS = 115_000, 128
-# Whole numbers from -15 to 15 compress to two thirds of a byte each.
-LEVELS = 15
-
-
-def general_lexicon(first: Iterable[str], size: int = WORDS) -> Lexicon:
-    """Vectors for the given words and then for spaCy's commonest, about `size` in all."""
-    import spacy
-
-    vocab = spacy.load(DEFAULT_VECTORS, config={"nlp": {"pipeline": [], "disabled": []}}).vocab
-    # spaCy's tables list their keys from the commonest down.
-    commonest = (vocab.strings[key].lower() for key in vocab.vectors.key2row)
-    known = (word for word in commonest if vocab.has_vector(word))
-    words = dict.fromkeys(chain(load_vectors(DEFAULT_VECTORS, first).words, known))
-    return load_vectors(DEFAULT_VECTORS, islice(words, size))
+COMPONENTS = 128
 
 
 def principal_components(lexicon: Lexicon, size: int = COMPONENTS) -> Lexicon:
@@ -47,5 +32,5 @@ def principal_components(lexicon: Lexicon, size: int = COMPONENTS) -> Lexicon:
 
 if __name__ == "__main__":
     corpus = load_corpus("squad")
-    full = replace(general_lexicon(corpus.train.vocabulary), counts=corpus.lexicon.counts)
+    full = replace(general_lexicon(corpus), counts=corpus.lexicon.counts)
     save_arrays(PACKAGED_FILE, *principal_components(full).stored())

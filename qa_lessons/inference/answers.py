@@ -12,6 +12,8 @@ from html import escape
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from ..data.squad import Example
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -41,6 +43,35 @@ class Answer:
     verdict: str | None  # "yes" or "no", from a model trained on such answers.
     question: str = field(repr=False)
     passage: str = field(repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        example: Example,
+        start: int,
+        end: int,
+        verdict: str | None,
+        confidence: float,
+        given: bool,
+        evidence: tuple[Evidence, ...] = (),
+    ) -> "Answer":
+        """The answer whose candidate is this span, or else this verdict. `given` is False to abstain."""
+        start, end = (0, 0) if verdict else (start, end)
+        first, last = (start, end) if given else (0, 0)
+        passage = example.passage
+        return cls(
+            text=passage[first:last],
+            start=first,
+            end=last,
+            confidence=confidence,
+            evidence=evidence,
+            guess=verdict or passage[start:end],
+            guess_start=start,
+            guess_end=end,
+            verdict=verdict if given else None,
+            question=example.question,
+            passage=passage,
+        )
 
     def summary(self) -> str:
         """One line: the answer, or the nearest guess, with its confidence."""

@@ -36,20 +36,17 @@ class Predictions:
     # For each question, a row of start, end and probability for each sentence.
     support: list[np.ndarray] = field(default_factory=list, repr=False)
 
+    def candidates(self) -> list[tuple[int, int, str | None]]:
+        """Each question's offsets, and "yes" or "no" where that stands in place of a span."""
+        verdicts = [KINDS[kind] if kind else None for kind in self.kind]
+        return list(zip(self.start.tolist(), self.end.tolist(), verdicts, strict=True))
+
     def texts(self, passages: list[str], least_margin: float = 0.0) -> dict[str, str]:
         """The answers by id, empty where the margin is not above `least_margin`."""
-        rows = zip(
-            self.ids,
-            passages,
-            self.start,
-            self.end,
-            self.margin,
-            self.kind,
-            strict=True,
-        )
+        rows = zip(self.ids, passages, self.candidates(), self.margin, strict=True)
         return {
-            id: "" if margin <= least_margin else KINDS[kind] if kind else passage[start:end]
-            for id, passage, start, end, margin, kind in rows
+            id: "" if margin <= least_margin else verdict or passage[start:end]
+            for id, passage, (start, end, verdict), margin in rows
         }
 
 # %% ../../nbs/reference/inference/predictions.ipynb #b7111637

@@ -21,7 +21,7 @@ import torch
 from torch import Tensor
 
 from ..data.batches import Batcher
-from ..data.prepared import KINDS, prepare
+from ..data.prepared import prepare
 from ..data.squad import Example
 from ..errors import InputError
 from ..inference.answers import Answer, answer_html
@@ -97,29 +97,11 @@ def run_answers(run: Run | str | Path, data: Any = None) -> tuple[list[Example],
     # A record has no weights, and so no calibration; the same fit gives it again.
     has_weights = (run.folder / "weights.safetensors").exists()
     calibration = run.weights()[1] if has_weights else calibrate(examples, stored)
-    columns = stored.start, stored.end, stored.margin, stored.kind
-    answers = []
-    for example, start, end, margin, kind in zip(
-        examples, *(c.tolist() for c in columns), strict=True
-    ):
-        start, end = (0, 0) if kind else (start, end)
-        first, last = (start, end) if margin > 0 else (0, 0)
-        answers.append(
-            Answer(
-                text=example.passage[first:last],
-                start=first,
-                end=last,
-                confidence=float(calibration(margin)),
-                evidence=(),
-                guess=KINDS[kind] if kind else example.passage[start:end],
-                guess_start=start,
-                guess_end=end,
-                verdict=KINDS[kind] if kind and margin > 0 else None,
-                question=example.question,
-                passage=example.passage,
-            )
-        )
-    return examples, answers
+    rows = zip(examples, stored.candidates(), stored.margin.tolist(), strict=True)
+    return examples, [
+        Answer.of(example, *candidate, float(calibration(margin)), margin > 0)
+        for example, candidate, margin in rows
+    ]
 
 
 def run_outcomes(run: Run | str | Path, data: Any = None) -> pd.DataFrame:

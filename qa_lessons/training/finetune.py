@@ -134,6 +134,8 @@ def fine_tune(
         optimizer=GENTLE,
         epochs=epochs,
         batch_size=16,
+        crops=(),
+        crop_shares=(),
         window=recipe.passage_window,
     )
     if not recipe.evidence and has_facts(corpus.dev.examples):

@@ -19,8 +19,13 @@ from ..errors import InputError
 from .optimizers import Muon, OptimizerConfig
 
 # %% ../../nbs/reference/training/optimizer_factory.ipynb #94821916
-def make_optimizers(model: nn.Module, config: OptimizerConfig) -> list[Optimizer]:
-    """The optimizers that together cover a model. On CUDA they never wait for the device."""
+def make_optimizers(
+    model: nn.Module, config: OptimizerConfig, bfloat16: bool = False
+) -> list[Optimizer]:
+    """The optimizers that together cover a model. On CUDA they never wait for the device.
+
+    With `bfloat16`, Muon orthogonalises in that format.
+    """
     tables = {m.weight for m in model.modules() if isinstance(m, nn.Embedding)}
     by_rate: dict[float, list[Tensor]] = defaultdict(list)
     for name, weight in model.named_parameters():
@@ -30,12 +35,14 @@ def make_optimizers(model: nn.Module, config: OptimizerConfig) -> list[Optimizer
     return [
         optimizer
         for learning_rate, weights in by_rate.items()
-        for optimizer in _optimizers(weights, tables, replace(config, learning_rate=learning_rate))
+        for optimizer in _optimizers(
+            weights, tables, replace(config, learning_rate=learning_rate), bfloat16
+        )
     ]
 
 
 def _optimizers(
-    weights: list[Tensor], tables: Container[Tensor], config: OptimizerConfig
+    weights: list[Tensor], tables: Container[Tensor], config: OptimizerConfig, bfloat16: bool
 ) -> list[Optimizer]:
     cuda, fused = weights[0].is_cuda, weights[0].device.type in ("cpu", "cuda")
 
@@ -75,12 +82,13 @@ def _optimizers(
         case "adamw":
             return [torch.optim.AdamW(weights, **adam, **settings(config.learning_rate))]
         case "muon":
+            dtype = torch.bfloat16 if bfloat16 else torch.float32
             hidden = {
                 w: None for w in weights if w.dim() == 2 and min(w.shape) >= 16 and w not in tables
             }
             others = [weight for weight in weights if weight not in hidden]
             optimizers: list[Optimizer] = (
-                [Muon(hidden, **settings(config.learning_rate))] if hidden else []
+                [Muon(hidden, dtype=dtype, **settings(config.learning_rate))] if hidden else []
             )
             if others:
                 optimizers.append(

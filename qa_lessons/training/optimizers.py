@@ -26,12 +26,11 @@ def orthogonalize(
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT).mT
     values = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    values = values.bfloat16() if values.is_cuda else values
     for _ in range(5):
         gram = values @ values.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         values = torch.baddbmm(values, polynomial, values, beta=3.4445)
-    return values.to(matrices.dtype)
+    return values
 
 # %% ../../nbs/12_optimizers.ipynb #5a5f082f
 class Muon(Optimizer):
@@ -43,7 +42,9 @@ class Muon(Optimizer):
         lr: float | Tensor,
         weight_decay: float = 0.0,
         momentum: float = 0.95,
+        dtype: torch.dtype = torch.float32,
     ) -> None:
+        self.dtype = dtype
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
@@ -63,9 +64,8 @@ class Muon(Optimizer):
             if not state:
                 state["velocity"] = torch.zeros_like(gradients)
             velocity = state["velocity"].lerp_(gradients, 1 - momentum)
-            update = orthogonalize(gradients.lerp(velocity, momentum)) * (
-                0.2 * max(matrices[0].shape) ** 0.5
-            )
+            direction = orthogonalize(gradients.lerp(velocity, momentum).to(self.dtype))
+            update = direction.to(gradients.dtype) * (0.2 * max(matrices[0].shape) ** 0.5)
             update = update.add(torch.stack(matrices), alpha=group["weight_decay"]) * group["lr"]
             torch._foreach_sub_(matrices, update.contiguous().unbind())
         return loss

@@ -96,7 +96,7 @@ class Step:
             limit_kernel_caches()
         self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
         self.pass_tokens = pass_tokens(self.device)
-        self.optimizers = make_optimizers(model, config.optimizer)
+        self.optimizers = make_optimizers(model, config.optimizer, self.dtype == torch.bfloat16)
         self.rates = [float(optimizer.param_groups[0]["lr"]) for optimizer in self.optimizers]
         self.average = WeightAverage(model, config.average_decay)
         self.loss_sum = torch.zeros((), device=self.device)
