@@ -54,7 +54,7 @@ def test_a_lesson_has_its_parts(lesson):
     assert "**Time:**" in text and "**Needs:**" in text
     assert "%pip install" in sources[1]
     solutions = [cell for cell in cells if ".prove(" in "".join(cell["source"])]
-    assert 2 <= text.count("@exercise(") == len(solutions) <= 4
+    assert 2 <= text.count("@exercise(") + text.count("@Checker") == len(solutions) <= 4
     assert all(cell["metadata"]["jupyter"]["source_hidden"] for cell in solutions)
     assert any(
         "image/png" in output.get("data", {})

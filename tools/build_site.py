@@ -28,6 +28,11 @@ def build() -> None:
         # A lesson shows each class whole, so nbdev's signature of it would only repeat it.
         notebook = json.loads(lesson.read_bytes())
         notebook["cells"] = [c for c in notebook["cells"] if not c.get("has_sd")]
+        for cell in notebook["cells"]:
+            title, _, code = "".join(cell["source"]).partition("\n")
+            if cell["cell_type"] == "code" and title.startswith("# @title "):
+                summary = json.dumps(title.removeprefix("# @title "))
+                cell["source"] = f"#| code-fold: true\n#| code-summary: {summary}\n{code}"
         lesson.write_text(json.dumps(notebook), encoding="utf-8")
     shutil.copytree(ROOT / "docs", staged / "docs", dirs_exist_ok=True)
     for source in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:

@@ -74,6 +74,15 @@ def blocks() -> dict[str, str]:
     }
 
 
+def folded(notebook: str) -> str:
+    """A notebook in which the code cells that begin with `# @title` are folded, in JupyterLab and Colab."""
+    loaded = json.loads(notebook)
+    for cell in loaded["cells"]:
+        if cell["cell_type"] == "code" and "".join(cell["source"]).startswith("# @title "):
+            cell["metadata"] |= {"cellView": "form", "jupyter": {"source_hidden": True}}
+    return json.dumps(loaded, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+
+
 def synced() -> Iterator[tuple[Path, str]]:
     """Each notebook and page, with the text that it should have."""
     settings = ConfigParser()
@@ -91,7 +100,7 @@ def synced() -> Iterator[tuple[Path, str]]:
             _, closing, after = rest.partition(f"<!-- /{name} -->")
             if closing:
                 text = f"{before}{opening}\n{block.strip()}\n{closing}{after}"
-        yield path, text
+        yield path, folded(text) if path.suffix == ".ipynb" else text
 
 
 if __name__ == "__main__":

@@ -6,28 +6,39 @@
 __all__ = ['Race', 'race']
 
 # %% ../../nbs/reference/course/experiments.ipynb #05fc2cf4
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
 from torch import nn
-from tqdm.auto import tqdm
 
 from ..data.corpus import Corpus
+from ..reader import Reader
 from ..results.figures import LABELS
-from ..training.launch import recipe_trainer
+from ..training.launch import train
+from ..training.progress import LiveOutput, Status, in_notebook
 from ..training.recipe import Recipe
+from ..training.runs import Run
 
 # %% ../../nbs/reference/course/experiments.ipynb #02529dc4
 @dataclass(frozen=True, eq=False)
 class Race:
-    """The curves of every variant and seed, and each variant's model from the first seed, on the CPU."""
+    """The curves of every variant and seed, and each variant's run and reader from the first seed, on the CPU."""
 
     data: str
     curves: pd.DataFrame
-    models: dict[str, nn.Module]
+    runs: dict[str, Run]
+    readers: dict[str, Reader]
+
+    @property
+    def models(self) -> dict[str, nn.Module]:
+        return {name: reader.model for name, reader in self.readers.items()}
 
     def scores(self, column: str = "dev_f1") -> pd.DataFrame:
         """The last value of a column: a row for each variant, a column for each seed."""
@@ -66,17 +77,42 @@ class Race:
         plt.show()
 
 
-def race(variants: Mapping[str, Recipe], corpus: Corpus, seeds: Sequence[int] = (0, 1, 2)) -> Race:
-    """Train each variant with each seed on the same data."""
-    rows, models = [], {}
-    for name, seed in tqdm(
-        [(name, seed) for name in variants for seed in seeds],
-        unit="run",
-        leave=False,
-        disable=None,
-    ):
-        trainer = recipe_trainer(variants[name], corpus, seed).fit(progress=False)
-        rows += [{"variant": name, "seed": seed, **row} for row in trainer.history.curves]
-        if name not in models:
-            models[name] = trainer.step.model.cpu()
-    return Race(corpus.name, pd.DataFrame(rows), models)
+def _entry(
+    recipe: Recipe, corpus: Corpus, folder: Path, seed: int, show: Callable[[Status], None]
+) -> Run:
+    # A finished run would hide an edit that the checksum cannot see, such as one to the package.
+    if (run := Run(folder / recipe.name)).exists and run.record()["finished"]:
+        run.clear()
+    return train(recipe, replace(corpus, test=None), folder, seed=seed, progress=show, force=True)
+
+
+def race(
+    variants: Mapping[str, Recipe],
+    corpus: Corpus,
+    seeds: Sequence[int] = (0, 1, 2),
+    folder: Path | None = None,
+) -> Race:
+    """Train each variant with each seed on the same data, in `folder/VARIANT-SEED`, in place of an earlier race's runs."""
+    scratch = TemporaryDirectory()
+    rows, runs, readers, output = [], {}, {}, LiveOutput()
+    done: list[str] = []
+    entries = list(product(variants, seeds))
+
+    def show(status: Status) -> None:
+        if in_notebook() and output.due:
+            now = f"{label}: step {status.done} of {status.steps}; run {len(done) + 1} of {len(entries)}"
+            output.show("\n".join([*done, now]))
+
+    for name, seed in entries:
+        label = f"{name}, seed {seed}"
+        recipe = variants[name].but(name=re.sub(r"[^\w.]+", "-", f"{name} {seed}").strip("-."))
+        run = _entry(recipe, corpus, folder or Path(scratch.name), seed, show)
+        rows += [{"variant": name, "seed": seed, **row} for row in run.curves()]
+        done.append(
+            f"{label}: dev loss {rows[-1]['dev_loss']:.2f}, dev F1 {rows[-1]['dev_f1']:.1f}"
+        )
+        if name not in runs:
+            runs[name], readers[name] = run, Reader.load(run, "cpu", recipe.architecture)
+    if in_notebook():
+        output.show(f"{len(entries)} runs have finished.")
+    return Race(corpus.name, pd.DataFrame(rows), runs, readers)

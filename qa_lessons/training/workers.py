@@ -24,7 +24,7 @@ from typing import IO, Any
 
 import psutil
 import torch
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from ..errors import InputError
 from .progress import Progress, Status
