@@ -8,8 +8,10 @@ import sys
 import time
 from symtable import symtable
 
+import nbformat
 import pytest
 from conftest import ROOT
+from IPython.core.inputtransformer2 import TransformerManager
 from playwright.sync_api import expect, sync_playwright
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
@@ -31,9 +33,9 @@ def widget_cells(lesson):
     kept, needed = [], set()
     for cell in reversed(json.loads(lesson.read_bytes())["cells"]):
         source = "".join(cell["source"])
-        if cell["cell_type"] != "code" or "%pip" in source:
+        if cell["cell_type"] != "code" or "if TESTING:" in source and "explore(" not in source:
             continue
-        scope = symtable(source, "cell", "exec")
+        scope = symtable(TransformerManager().transform_cell(source), "cell", "exec")
         defined = {name.get_name() for name in scope.get_symbols() if name.is_local()}
         if "explore(" in source or "use_style()" in source or defined & needed:
             kept.append(cell | {"outputs": []})
@@ -95,6 +97,52 @@ def change(widget):
         menu.select_option(index=0 if menu.evaluate("menu => menu.selectedIndex") else 1)
 
 
+def open_notebook(page, server, name):
+    page.set_default_timeout(300_000)
+    page.goto(f"{server['url']}doc/tree/{name}?token={server['token']}&reset")
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+    )
+
+
+def shut_down(page):
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+
+
+REOPENED = """
+import ipywidgets
+import matplotlib.pyplot as plt
+from qa_lessons.course.widgets import explore
+box = explore(lambda slope: plt.subplots()[1].axline((0, 0), slope=slope).axes, slope=ipywidgets.IntSlider(1))
+"""
+
+
+def test_a_reopened_notebook_shows_the_picture(lab):
+    folder, browser, server = lab
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    notebook = nbformat.v4.new_notebook(
+        cells=[nbformat.v4.new_code_cell(REOPENED)], metadata=kernel
+    )
+    nbformat.write(notebook, folder / "reopened.ipynb")
+    with browser.new_page() as page:
+        open_notebook(page, server, "reopened.ipynb")
+        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+        expect(page.locator(".widget-html-content img")).to_be_visible(timeout=30_000)
+        expect(page.locator(".jp-OutputArea img")).to_have_count(2)
+        expect(page.locator(".jp-OutputArea img:visible")).to_have_count(1)
+        page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        shut_down(page)
+    with browser.new_page() as page:
+        open_notebook(page, server, "reopened.ipynb")
+        error = page.get_by_text("model not found")
+        expect(error).to_be_attached(timeout=30_000)
+        expect(error).to_be_hidden()
+        expect(page.locator(".jp-OutputArea img:visible")).to_have_count(1)
+        if shots := os.environ.get("QA_LESSONS_SHOTS"):
+            page.screenshot(path=f"{shots}/reopened.png")
+        shut_down(page)
+
+
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
 def test_widgets_redraw(lab, lesson):
     folder, browser, server = lab
@@ -102,11 +150,7 @@ def test_widgets_redraw(lab, lesson):
     notebook = json.loads(lesson.read_bytes()) | {"cells": cells}
     (folder / lesson.name).write_text(json.dumps(notebook))
     with browser.new_page(viewport={"width": 1200, "height": 1100}) as page:
-        page.set_default_timeout(300_000)
-        page.goto(f"{server['url']}doc/tree/{lesson.name}?token={server['token']}&reset")
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-        )
+        open_notebook(page, server, lesson.name)
         page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
         shown = [
             number for number, cell in enumerate(cells) if "explore(" in "".join(cell["source"])
@@ -127,4 +171,4 @@ def test_widgets_redraw(lab, lesson):
             )
             if shots := os.environ.get("QA_LESSONS_SHOTS"):
                 widget.screenshot(path=f"{shots}/{lesson.stem}-{number}.png")
-        page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+        shut_down(page)

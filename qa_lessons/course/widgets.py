@@ -31,20 +31,32 @@ def _rendered(view: Any) -> dict[str, str]:
     return {"image/png": b64encode(png.getvalue()).decode()}
 
 
+def _html(picture: dict[str, str]) -> str:
+    if "text/html" in picture:
+        return picture["text/html"]
+    source = f"data:image/png;base64,{picture['image/png']}"
+    return f'<img style="max-width:100%" alt="The figure that this cell draws" src="{source}">'
+
+
+# A widget that JupyterLab cannot show leaves bare text in its output, and no element.
+_HIDE_DEAD_WIDGET = (
+    "<style>.jp-OutputArea-child:has(+ * .qa-still) .jp-OutputArea-output:not(:has(*))"
+    " {display: none}</style>"
+)
+
+
 def explore(draw: Callable[..., Any], **controls: Any) -> ipywidgets.VBox:
     """Show `draw(**values)`, a figure or anything with `_repr_html_`, and redraw it whenever a control changes."""
     canvas = ipywidgets.HTML()
+    still_class = f"qa-still-{canvas.model_id}"
 
     def redraw(_: Any = None) -> dict[str, str]:
         try:
-            still = _rendered(draw(**{name: control.value for name, control in controls.items()}))
+            picture = _rendered(draw(**{name: control.value for name, control in controls.items()}))
         except InputError as error:
-            still = {"text/html": escape(str(error))}
-        canvas.value = (
-            still.get("text/html")
-            or f'<img style="max-width:100%" src="data:image/png;base64,{still["image/png"]}">'
-        )
-        return still
+            picture = {"text/html": escape(str(error))}
+        canvas.value = f"{_html(picture)}<style>.{still_class} {{display: none}}</style>"
+        return picture
 
     for name, control in controls.items():
         control.description = control.description or name.replace("_", " ")
@@ -53,7 +65,10 @@ def explore(draw: Callable[..., Any], **controls: Any) -> ipywidgets.VBox:
             control.continuous_update = False
         control.observe(redraw, "value")
     box = ipywidgets.VBox([*controls.values(), canvas])
-    # One output in two forms: a live front end picks the widget, any other the still picture.
+    first = redraw()
     live = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}
-    display({"application/vnd.jupyter.widget-view+json": live, **redraw()}, raw=True)
+    display({"application/vnd.jupyter.widget-view+json": live, "text/plain": ""}, raw=True)
+    note = "<p><small>This is a still picture. Run the notebook to get its controls.</small></p>"
+    still = f'<div class="qa-still {still_class}">{_html(first)}{note}{_HIDE_DEAD_WIDGET}</div>'
+    display(first | {"text/html": still}, raw=True)
     return box
