@@ -9,6 +9,7 @@ __all__ = ['REPORT_ROWS', 'RECIPES', 'find_recipe']
 from dataclasses import replace
 
 from .data.augmentation import AugmentationConfig
+from .data.vectors import PACKAGED_VECTORS
 from .errors import InputError
 from .layers.embedding import EmbeddingConfig
 from .models import BiDAF, Hybrid, QANet, SelfAttentiveBiDAF
@@ -65,8 +66,32 @@ _best = Recipe(
     ),
 )
 
+_quick = _best.but(
+    name="quick",
+    vectors=PACKAGED_VECTORS,
+    vector_size=128,
+    width=96,
+    heads=3,
+    blocks=2,
+    character_size=16,
+    filters=64,
+    dropout=0.0,
+    layer_dropout=0.0,
+    character_dropout=0.0,
+    rename=0.0,
+    forget=0.0,
+    cut=0.15,
+    learning_rate=0.008,
+    warmup_steps=150,
+    batch_size=128,
+    epochs=3,
+    crops=(32, 64),
+    crop_shares=(0.6, 0.27),
+)
+
 RECIPES = {
-    recipe.name: replace(recipe, written=recipe.stored()) for recipe in [*REPORT_ROWS, _best]
+    recipe.name: replace(recipe, written=recipe.stored())
+    for recipe in [*REPORT_ROWS, _best, _quick]
 }
 
 
