@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DEV_TITLES', 'Gold', 'Sentence', 'Example', 'halves']
 
-# %% ../../nbs/01_squad.ipynb #2098a492
+# %% ../../nbs/01_squad.ipynb #8cc30905
 from collections.abc import Iterable
 from dataclasses import dataclass
 
