@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['normalize', 'precision_recall', 'harmonic_mean', 'exact_match', 'f1', 'check_scorable', 'score']
 
-# %% ../../nbs/03_scores.ipynb #ecf4bee1
+# %% ../../nbs/03_scores.ipynb #7e4360fc
 import re
 import string
 from collections import Counter
@@ -28,10 +28,10 @@ def normalize(text: str) -> str:
     return " ".join(_ARTICLES.sub(" ", _PUNCTUATION.sub("", text.lower())).split())
 
 # %% ../../nbs/03_scores.ipynb #e168999c
-def precision_recall(guess: Sequence[object], gold: Sequence[object]) -> tuple[float, float]:
-    """The share of the guess that is in the gold, and of the gold that is in the guess."""
-    shared = (Counter(guess) & Counter(gold)).total()
-    return (shared / len(guess), shared / len(gold)) if shared else (0.0, 0.0)
+def precision_recall(predicted: Sequence[object], gold: Sequence[object]) -> tuple[float, float]:
+    """The share of the predicted items that are gold, and of the gold items that were predicted."""
+    shared = (Counter(predicted) & Counter(gold)).total()
+    return (shared / len(predicted), shared / len(gold)) if shared else (0.0, 0.0)
 
 
 def harmonic_mean(precision: float, recall: float) -> float:
@@ -41,13 +41,14 @@ def harmonic_mean(precision: float, recall: float) -> float:
 # %% ../../nbs/03_scores.ipynb #4ace057a
 def _compare(prediction: str, example: Example) -> tuple[float, float]:
     """Exact match and F1, each against the gold answer that suits it best."""
-    guess = normalize(prediction)
+    predicted = normalize(prediction)
     golds = {normalize(text) for text in {gold.text for gold in example.answers}} - {""} or {""}
-    if guess in golds:
+    if predicted in golds:
         return 1.0, 1.0
-    if not guess:
+    if not predicted:
         return 0.0, 0.0
-    return 0.0, max(harmonic_mean(*precision_recall(guess.split(), gold.split())) for gold in golds)
+    words = predicted.split()
+    return 0.0, max(harmonic_mean(*precision_recall(words, gold.split())) for gold in golds)
 
 
 def exact_match(prediction: str, example: Example) -> float:
