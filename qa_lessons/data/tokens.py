@@ -6,17 +6,18 @@
 __all__ = ['LONGEST_CHUNK', 'PADDING', 'NO_ANSWER', 'RESERVED', 'split_chunk', 'word_form', 'Tokens', 'tokenize', 'align',
            'sentence_starts']
 
-# %% ../../nbs/02_tokens.ipynb #51783d41
+# %% ../../nbs/02_tokens.ipynb #594acd12
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 
 import numpy as np
+
+from .numbering import join_texts, non_space_offsets, number_words, offsets_within
 
 # %% ../../nbs/02_tokens.ipynb #4103e3cc
 LONGEST_CHUNK = 100
@@ -50,11 +51,11 @@ def word_form(token: str) -> str:
         return token
     return unicodedata.normalize("NFKC", token).translate(_PLAIN) or token
 
-# %% ../../nbs/02_tokens.ipynb #40ce7c85
+# %% ../../nbs/02_tokens.ipynb #b3d3edd4
 PADDING, NO_ANSWER = 0, 1
 RESERVED = ["", "<no answer>"]
 
-
+# %% ../../nbs/02_tokens.ipynb #40ce7c85
 @dataclass(frozen=True)
 class Tokens:
     """The tokens of many texts, end to end. Text `i` owns `bounds[i]:bounds[i + 1]`."""
@@ -70,40 +71,23 @@ class Tokens:
         return [self.vocabulary[number] for number in self.ids.tolist()]
 
 # %% ../../nbs/02_tokens.ipynb #020334ff
-def _numbered(words: Sequence[str], first: Sequence[str] = ()) -> tuple[list[str], np.ndarray]:
-    numbers: dict[str, int] = defaultdict(count(len(first)).__next__, zip(first, count()))
-    ids = np.fromiter(map(numbers.__getitem__, words), np.int32, len(words))
-    return list(numbers), ids
-
-
-# No space lies above U+3000.
-_IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
-
-
 def tokenize(texts: str | Sequence[str]) -> Tokens:
     """Tokenise one text or many, asking spaCy once about each distinct chunk."""
     texts = [texts] if isinstance(texts, str) else texts
-    # Half of a surrogate pair is legal in JSON, but spaCy cannot store it.
-    joined = re.sub("[\ud800-\udfff]", "\ufffd", " ".join(texts))
-    typed, ids = _numbered(list(chain.from_iterable(map(split_chunk, joined.split()))))
-    lengths = np.array([len(token) for token in typed], np.int64)[ids]
+    joined = join_texts(texts)
 
-    # Tokens cover the characters that are not spaces, in order and without gaps.
-    codes = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
-    covered = np.flatnonzero(~_IS_SPACE.take(codes, mode="clip"))
-    starts = covered[lengths.cumsum() - lengths]
-    origins = np.cumsum([0] + [len(text) + 1 for text in texts])
-    bounds = starts.searchsorted(origins)
-    starts -= origins[:-1].repeat(np.diff(bounds))
+    # Step 1: cut each chunk into pieces. Piece `n` is `distinct[which[n]]`.
+    pieces = list(chain.from_iterable(map(split_chunk, joined.split())))
+    distinct, which = number_words(pieces)
 
-    vocabulary, forms = _numbered([word_form(token) for token in typed], RESERVED)
-    return Tokens(
-        vocabulary,
-        forms[ids],
-        starts.astype(np.int32),
-        (starts + lengths).astype(np.int32),
-        bounds,
-    )
+    # Step 2: find each piece's offset in the joined text, and then in its own text.
+    lengths = np.array([len(piece) for piece in distinct], np.int32)[which]
+    before = lengths.cumsum() - lengths
+    starts, bounds = offsets_within(texts, non_space_offsets(joined)[before])
+
+    # Step 3: number the words, with one id for all spellings of a word.
+    vocabulary, ids = number_words([word_form(piece) for piece in distinct], first=RESERVED)
+    return Tokens(vocabulary, ids[which], starts, starts + lengths, bounds)
 
 # %% ../../nbs/02_tokens.ipynb #0fb7d407
 def align(starts: np.ndarray, ends: np.ndarray, start: int, end: int) -> tuple[int, int]:
