@@ -7,7 +7,7 @@ __all__ = ['MISTAKES', 'OUTCOMES_FILE', 'REPORT_CASES', 'question_word', 'outcom
            'recorded_outcomes', 'breakdown', 'threshold_curve', 'reliability', 'Review', 'AttentionMap',
            'attention_map']
 
-# %% ../../nbs/15_errors.ipynb #d79ef070
+# %% ../../nbs/15_errors.ipynb #e44da81a
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -73,7 +73,8 @@ def classify(frame: pd.DataFrame, threshold: float | None = None) -> pd.DataFram
     answered = frame["answered"] if threshold is None else frame["confidence"] > threshold
     answerable = frame["answerable"]
     answered = answered & (answerable | (frame["guess_f1"] == 0))
-    kinds = {  # The first that applies.
+    # A question gets the first kind that applies.
+    kinds = {
         "right abstention": ~answerable & ~answered,
         "false answer": ~answerable,
         "false abstention": ~answered,
@@ -199,11 +200,8 @@ def attention_map(reader: Reader, example: Example) -> AttentionMap:
             "This model has no attention flow to draw: give a run of one of the course's recipes."
         )
     prepared, device = prepare([example]), next(reader.model.parameters()).device
-    batch = next(
-        Batcher(prepared, reader.lexicon, device, max(reader.window, len(prepared.words))).batches(
-            1
-        )
-    )
+    window = max(reader.window, len(prepared.words))
+    batch = next(Batcher(prepared, reader.lexicon, device, window).batches(1))
     caught: list[Any] = []
     with flow.similarity.register_forward_hook(lambda _, __, scores: caught.append(scores)):
         logits = reader.model(batch)
