@@ -6,7 +6,7 @@
 __all__ = ['MATCH_FEATURES', 'PLAUSIBLE_WEIGHT', 'match_features', 'take_tokens', 'join', 'Recurrence', 'HybridConfig',
            'hybrid_stacks', 'Hybrid', 'plausible_loss']
 
-# %% ../../nbs/16_hybrid.ipynb #13717210
+# %% ../../nbs/16_hybrid.ipynb #f1b864bf
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -111,8 +111,10 @@ class HybridConfig:
     blocks: int = 3
     dropout: float = 0.15
     layer_dropout: float = 0.1
-    match: bool = True  # Whether tokens get match features.
-    plausible: bool = True  # Whether a second head points at plausible answers.
+    # Whether tokens get match features.
+    match: bool = True
+    # Whether a second head points at plausible answers.
+    plausible: bool = True
 
     def shrunk(self, width: int, dropout: float) -> "HybridConfig":
         """The same parts at a size for quick experiments."""
@@ -194,20 +196,17 @@ class Hybrid(nn.Module):
             question_mask,
             mask,
         )
-        states, facts, kind = (
-            take_tokens(self.blocks(both, both_mask), places),
-            None,
-            None,
-        )
+        states = take_tokens(self.blocks(both, both_mask), places)
+        facts = kind = None
         if self.evidence:
             states, facts, kind = self.evidence(states, mask, batch.sentences)
         scores = mask_scores(self.head(states).float(), mask[..., None])
         plausible = scores[..., 2:] if scores.shape[2] > 2 else None
         return Logits(scores[..., 0], scores[..., 1], facts, kind, plausible)
 
-    def extra_loss(self, logits: Logits, batch: Batch) -> Tensor | float:
+    def extra_loss(self, logits: Logits, batch: Batch) -> Tensor:
         """What training adds to the span loss, for the second head."""
-        return 0.0 if logits.plausible is None else plausible_loss(logits, batch)
+        return plausible_loss(logits, batch)
 
 # %% ../../nbs/16_hybrid.ipynb #72f7202e
 PLAUSIBLE_WEIGHT = 0.5
@@ -215,7 +214,8 @@ PLAUSIBLE_WEIGHT = 0.5
 
 def plausible_loss(logits: Logits, batch: Batch) -> Tensor:
     """The second head's span loss, over the rows that have an answer or a tempting wrong one."""
-    assert logits.plausible is not None
+    if logits.plausible is None:
+        return logits.start.new_zeros(())
     errors = F.cross_entropy(logits.plausible, batch.plausible, reduction="none").sum(dim=1)
     known = batch.plausible[:, 0] > 0
     return PLAUSIBLE_WEIGHT * (errors * known).sum() / known.sum().clamp(min=1)
