@@ -16,6 +16,7 @@ from ..data.tokens import PADDING
 from ..data.words import ALPHABET, WORD_LENGTH, WordTable
 from .activations import ACTIVATIONS
 from .dropout import Dropout
+from .look_up import look_up, spell_tokens
 from .masks import masked_softmax
 
 # %% ../../nbs/05_characters.ipynb #9f2a31b6
@@ -91,22 +92,12 @@ class CharacterCNN(nn.Module):
         self.activation = ACTIVATIONS[activation]()
         self.projection = nn.Linear(config.filters, width)
 
-    def select(
-        self, characters: Annotated[Tensor, "words characters"]
-    ) -> Annotated[Tensor, "words characters size"]:
-        """The characters' vectors, as a product of rows of zeros and a one with the table."""
-        table = self.characters.weight
-        chosen = characters[..., None] == torch.arange(ALPHABET, device=table.device)
-        return chosen.to(table.dtype) @ table
-
     def responses(
         self,
         characters: Annotated[Tensor, "words characters"],
         counts: Annotated[Tensor, "words"],
     ) -> Annotated[Tensor, "words places filters"]:
-        # On a GPU, a look-up's backward pass queues on the few rows that every word uses.
-        look_up = self.characters if characters.is_cpu else self.select
-        values = self.dropout(look_up(characters))
+        values = self.dropout(look_up(self.characters, characters))
         for layer, kernel in enumerate(self.kernels):
             if layer:
                 values = self.activation(values)
@@ -180,16 +171,7 @@ class Embedding(nn.Module):
         states = self.projection(self.dropout(vectors))
         if self.spelling is None:
             return states
-        if (
-            words.is_cpu
-        ):  # Spell each distinct word once. On a GPU, finding them would stall the step.
-            distinct, place, counts = words.unique(return_inverse=True, return_counts=True)
-            spelt = self.spelling(
-                table.characters[distinct], counts * (distinct != PADDING)
-            ).index_select(0, place)
-        else:
-            spelt = self.spelling(table.characters[words], words != PADDING)
-        return states + self.dropout(spelt)
+        return states + self.dropout(spell_tokens(self.spelling, words, table))
 
     def forward(
         self,
