@@ -19,6 +19,7 @@ from ..layers.embedding import Embedding, EmbeddingConfig
 from ..layers.masks import mask_scores, masked_softmax
 from ..layers.recurrent import BiRNN
 from .logits import Logits
+from .passages import passages_to_encode
 
 # %% ../../nbs/06_bidaf.ipynb #a3caf8de
 class RecurrentEncoder(nn.Module):
@@ -49,13 +50,9 @@ class RecurrentEncoder(nn.Module):
 # %% ../../nbs/06_bidaf.ipynb #9bbd5a53
 def encode_both(embedding: Embedding, encoder: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
     """The states of the passages and of the questions, before either has seen the other."""
-    words, place = batch.passage, None
-    if words.is_cpu and not encoder.training:  # Neighbouring questions often share a passage.
-        new = torch.cat([torch.tensor([True]), (words[1:] != words[:-1]).any(dim=1)])
-        words, place = words[new], new.cumsum(dim=0) - 1
+    words, rows = passages_to_encode(batch.passage, encoder.training)
     passage, question = embedding(words, batch.question, batch.table)
-    passage = encoder(passage, words != PADDING)
-    return passage if place is None else passage[place], encoder(question, batch.question_mask)
+    return encoder(passage, words != PADDING)[rows], encoder(question, batch.question_mask)
 
 # %% ../../nbs/06_bidaf.ipynb #69cead4d
 class Similarity(nn.Module):
