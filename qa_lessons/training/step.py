@@ -15,13 +15,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..data.batches import WINDOW, Batch, Batcher, Slot
-from ..devices import limit_kernel_caches, training_dtype
+from ..devices import training_dtype
 from ..inference.decoding import LONGEST_ANSWER
 from ..models.logits import Logits, Loss
 from .accumulation import forward_passes, pass_tokens
 from .optimizer_factory import make_optimizers
 from .optimizers import OptimizerConfig
 from .precision import mixed_precision
+from .updates import LossScaler, ready_device, set_learning_rate
 
 # %% ../../nbs/07_training.ipynb #27586041
 def span_loss(logits: Logits, batch: Batch) -> Tensor:
@@ -66,9 +67,11 @@ class TrainingConfig:
     batch_size: int = 64
     average_decay: float = 0.999
     clip_norm: float = 5.0
-    evaluate_every: int = 50_000  # Questions; but at least once an epoch.
+    # In questions; but at least once an epoch.
+    evaluate_every: int = 50_000
     window: int = WINDOW
-    longest_answer: int = LONGEST_ANSWER  # In tokens, when decoding.
+    # In tokens, when decoding.
+    longest_answer: int = LONGEST_ANSWER
     # Sizes of short crops to begin with, and the share of the steps that each gets.
     crops: tuple[int, ...] = ()
     crop_shares: tuple[float, ...] = ()
@@ -92,9 +95,8 @@ class Step:
         self.extra_losses, self.augment = extra_losses, augment
         self.weights, self.device = list(model.parameters()), batcher.device
         self.dtype = training_dtype(self.device, sum(weight.numel() for weight in self.weights))
-        if self.device.type == "cpu" and self.dtype == torch.bfloat16:
-            limit_kernel_caches()
-        self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        ready_device(self.device, self.dtype)
+        self.scaler = LossScaler(self.device, self.dtype)
         self.pass_tokens = pass_tokens(self.device)
         self.optimizers = make_optimizers(model, config.optimizer, self.dtype == torch.bfloat16)
         self.rates = [float(optimizer.param_groups[0]["lr"]) for optimizer in self.optimizers]
@@ -103,11 +105,7 @@ class Step:
 
     def set_rate(self, factor: float) -> None:
         for optimizer, rate in zip(self.optimizers, self.rates, strict=True):
-            for group in optimizer.param_groups:
-                if isinstance(group["lr"], Tensor):
-                    group["lr"].fill_(rate * factor)
-                else:
-                    group["lr"] = rate * factor
+            set_learning_rate(optimizer, rate * factor)
 
     def forward(self, batch: Batch) -> Logits:
         with mixed_precision(self.model, self.dtype):
@@ -121,14 +119,7 @@ class Step:
         for logits in forward_passes(self.forward, batch, self.pass_tokens):
             loss = span_loss(logits, batch)
             total = sum((extra(logits, batch) for extra in self.extra_losses), loss)
-            self.scaler.scale(total).backward()
-        for optimizer in self.optimizers:
-            self.scaler.unscale_(optimizer)
-        norm = nn.utils.clip_grad_norm_(self.weights, self.config.clip_norm)
-        # Clipping spreads one overflow in float16 to every gradient, so no optimizer may step.
-        if self.dtype != torch.float16 or norm.isfinite():
-            for optimizer in self.optimizers:
-                optimizer.step()
-        self.scaler.update()
+            self.scaler.backward(total)
+        self.scaler.clip_and_step(self.weights, self.config.clip_norm, self.optimizers)
         self.average.update()
         self.loss_sum += loss.detach()
