@@ -72,7 +72,8 @@ class EvidenceHead(nn.Module):
 # %% ../../nbs/09_supporting_facts.ipynb #eaf6983a
 def fact_loss(logits: Logits, batch: Batch) -> Tensor:
     """Binary cross-entropy, averaged over the sentences of a batch."""
-    assert logits.facts is not None
+    if logits.facts is None:
+        raise ValueError("These logits score no facts: give the model an EvidenceHead.")
     # Each sentence counts once, at its first token, however long it is.
     opens = F.pad(batch.sentences[:, 1:] > batch.sentences[:, :-1], (1, 0))
     errors = F.binary_cross_entropy_with_logits(logits.facts, batch.facts.float(), reduction="none")
@@ -85,5 +86,6 @@ FACT_WEIGHT = 10.0
 
 def evidence_loss(logits: Logits, batch: Batch) -> Tensor:
     """What the head adds to the span loss: its facts' loss, and that of the kind of answer."""
-    assert logits.kind is not None
+    if logits.kind is None:
+        raise ValueError("These logits score no kind of answer: give the model an EvidenceHead.")
     return FACT_WEIGHT * fact_loss(logits, batch) + F.cross_entropy(logits.kind, batch.kind)
