@@ -75,16 +75,20 @@ class Muon(Optimizer):
 class OptimizerConfig:
     """The default is the report's for BiDAF."""
 
-    name: str = "adadelta"  # Or "sgd", "adam", "adamw", "muon".
+    # Or "sgd", "adam", "adamw", "muon".
+    name: str = "adadelta"
     learning_rate: float = 0.5
-    betas: tuple[float, float] = (0.9, 0.999)  # The first is also SGD's momentum.
+    # The first is also SGD's momentum.
+    betas: tuple[float, float] = (0.9, 0.999)
     epsilon: float = 1e-6
     weight_decay: float = 0.0
     warmup_steps: int = 0
-    warmup: str = "linear"  # Or "log".
+    # Or "log".
+    warmup: str = "linear"
     decay: bool = False
-    new_layers: tuple[str, ...] = ()  # Names of untrained layers in a trained model,
-    new_learning_rate: float = 0.0  # and the higher rate that they need.
+    # Names of untrained layers in a trained model, and the higher rate that they need.
+    new_layers: tuple[str, ...] = ()
+    new_learning_rate: float = 0.0
 
     def __post_init__(self) -> None:
         if self.warmup not in ("linear", "log"):
