@@ -55,7 +55,8 @@ def plain_loader(batcher: Batcher, groups: Iterable[list[int]]) -> DataLoader:
             pad_sequence(list(column), batch_first=True).to(batcher.device)
             for column in zip(*items, strict=True)
         )
-        blank = torch.zeros_like(passage)  # No sentences, facts or kinds: spans alone.
+        # The plain loop has no sentences, facts or kinds of answer.
+        blank = torch.zeros_like(passage)
         return Batch(
             batcher.table,
             passage,
