@@ -14,6 +14,7 @@ from qa_lessons.bench import format_bench
 from qa_lessons.bench.tables import rate
 from qa_lessons.results import records
 from qa_lessons.results.ablation import ablation_table, ablation_text
+from qa_lessons.results.claims import reproduction_text
 from qa_lessons.results.ensembles import ensembles_text, recorded_ensembles
 
 ROOT = Path(__file__).parents[1]
@@ -66,6 +67,7 @@ def blocks() -> dict[str, str]:
     bench = json.loads((ROOT / "data/results/bench-cpu.json").read_bytes())
     return {
         "table": records.table_text(records.table()),
+        "standing": reproduction_text(records.table()),
         "ensembles": ensembles_text(recorded_ensembles()),
         "ablation": ablation_text(ablation_table()),
         "bench": format_bench(bench),

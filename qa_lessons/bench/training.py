@@ -23,6 +23,7 @@ from ..devices import best_device
 from ..recipes import RECIPES
 from ..training.cuda.graphs import accelerated
 from ..training.step import Step, TrainingConfig
+from ..training.workers import keep_freed_memory
 
 # %% ../../nbs/reference/bench/training.ipynb #92a9e5c1
 Item = TypeVar("Item")
@@ -68,14 +69,15 @@ def _plain(
 
 def time_training(name: str, plain: bool, budget: Budget, data: str | None) -> Figures:
     """The time for some typical batches of a recipe, and apart from it the time to get ready."""
+    # As `qa-lessons train` does. The plain loop gets it too, so it adds nothing to the ratio.
+    keep_freed_memory()
     corpus = bench_corpus(budget, data)
     recipe = budget.size(RECIPES[name]).but(vector_size=corpus.lexicon.size)
     began = now()
     torch.manual_seed(0)
-    batcher = Batcher(corpus.train, corpus.lexicon, best_device())
-    work, count = (_plain if plain else _fast)(
-        recipe.build().to(batcher.device), batcher, recipe.training
-    )
+    model = recipe.build()
+    batcher = Batcher(corpus.train, corpus.lexicon, best_device(model))
+    work, count = (_plain if plain else _fast)(model.to(batcher.device), batcher, recipe.training)
     return {
         "startup_seconds": now() - began,
         "count": count,

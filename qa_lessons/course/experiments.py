@@ -57,7 +57,6 @@ class Race:
             y=column,
             hue="variant",
             errorbar=("pi", 100),
-            legend=False,
             ax=left,
         )
         last = self.curves.groupby(["variant", "seed"], sort=False).tail(1)
@@ -72,6 +71,7 @@ class Race:
             ax=right,
         )
         left.set(ylabel=LABELS[column])
+        left.legend(title=None, fontsize="small")
         right.set(xlabel=f"last {LABELS[column]}, by seed", ylabel="")
         figure.suptitle(self.data, parse_math=False)
         plt.show()

@@ -124,5 +124,5 @@ def ablation_text(rows: Sequence[Mapping[str, Any]]) -> str:
         return markdown_table(cells)
     return (
         f"{markdown_table(cells)}\n\n"
-        f"The control has {control['weights']:,} weights and trained on {plain(control['data'])}: {conditions(control)}."
+        f"The control has {control['weights']:,} parameters and trained on {plain(control['data'])}: {conditions(control)}."
     )

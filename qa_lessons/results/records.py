@@ -156,7 +156,7 @@ def table_text(rows: Sequence[Mapping[str, Any]]) -> str:
             "ours: test EM / F1": _scores(row, "test", test),
             "epochs": epochs_text(row),
             "minutes": figure(row["minutes"], ".1f"),
-            "weights": figure(row["weights"], ","),
+            "parameters": figure(row["weights"], ","),
             "our run": plain(row["status"]),
         }
         for row in rows
