@@ -28,6 +28,15 @@ def used_names(scope):
     return own.union(*map(used_names, scope.get_children()))
 
 
+# A widget needs a model, but not a good one.
+SHORT_RACES = """
+def race(variants, corpus, seeds=(), folder=None):
+    from qa_lessons.course.experiments import race
+
+    return race({name: r.but(epochs=0.05) for name, r in variants.items()}, corpus, [0], folder)
+"""
+
+
 def widget_cells(lesson):
     """The cells that show a widget, and the earlier ones that define what those use."""
     kept, needed = [], set()
@@ -37,8 +46,13 @@ def widget_cells(lesson):
             continue
         scope = symtable(TransformerManager().transform_cell(source), "cell", "exec")
         defined = {name.get_name() for name in scope.get_symbols() if name.is_local()}
-        if "explore(" in source or "use_style()" in source or defined & needed:
-            kept.append(cell | {"outputs": []})
+        # An exported class may call a function that a later cell defines.
+        if (
+            any(mark in source for mark in ("explore(", "use_style()", "#| export"))
+            or defined & needed
+        ):
+            source += SHORT_RACES * ("use_style()" in source)
+            kept.append(cell | {"source": source, "outputs": []})
             needed = needed - defined | used_names(scope)
     return kept[::-1]
 
