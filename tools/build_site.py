@@ -20,20 +20,28 @@ def page(source: Path) -> str:
     return f"---\ntitle: {json.dumps(heading.lstrip('# '))}\n---\n{body}"
 
 
+def lesson(source: Path) -> str:
+    """A lesson as it is stored, with its folded cells folded, and without directives or tests."""
+    notebook = json.loads(source.read_bytes())
+    cells = [
+        cell
+        for cell in notebook["cells"]
+        if "if TESTING:" not in "".join(cell["source"]) or cell["cell_type"] != "code"
+    ]
+    for cell in cells:
+        if cell["cell_type"] == "code":
+            code = re.sub(r"(?m)^#\|.*\n", "", "".join(cell["source"]))
+            code = re.sub(r"^# @title (.*)", r'#| code-fold: true\n#| code-summary: "\1"', code)
+            cell["source"] = code.splitlines(keepends=True)
+    return json.dumps(notebook | {"cells": cells})
+
+
 def build() -> None:
-    """Let nbdev process the notebooks, add the pages, and render."""
+    """Let nbdev process the reference notebooks, add the lessons and pages, and render."""
     refresh_quarto_yml()
-    staged = proc_nbs(force=True)
-    for lesson in staged.glob("[0-9]*.ipynb"):
-        # A lesson shows each class whole, so nbdev's signature of it would only repeat it.
-        notebook = json.loads(lesson.read_bytes())
-        notebook["cells"] = [c for c in notebook["cells"] if not c.get("has_sd")]
-        for cell in notebook["cells"]:
-            title, _, code = "".join(cell["source"]).partition("\n")
-            if cell["cell_type"] == "code" and title.startswith("# @title "):
-                summary = json.dumps(title.removeprefix("# @title "))
-                cell["source"] = f"#| code-fold: true\n#| code-summary: {summary}\n{code}"
-        lesson.write_text(json.dumps(notebook), encoding="utf-8")
+    staged = proc_nbs(force=True, skip_file_re=r"^([_.]|\d\d_)")
+    for source in ROOT.glob("nbs/[0-9]*.ipynb"):
+        (staged / source.name).write_text(lesson(source), encoding="utf-8")
     shutil.copytree(ROOT / "docs", staged / "docs", dirs_exist_ok=True)
     for source in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         name = str(source.relative_to(ROOT)).replace("README", "index")
