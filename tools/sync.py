@@ -16,6 +16,7 @@ from qa_lessons.results import records
 from qa_lessons.results.ablation import ablation_table, ablation_text
 from qa_lessons.results.claims import reproduction_text
 from qa_lessons.results.ensembles import ensembles_text, recorded_ensembles
+from qa_lessons.results.markdown import markdown_table
 
 ROOT = Path(__file__).parents[1]
 
@@ -62,11 +63,29 @@ def headlines(bench: dict[str, Any]) -> str:
     )
 
 
+def quick() -> str:
+    """A row for each recorded run of the recipe `quick`."""
+    runs = map(records.read_record, sorted(records.records_folder().glob("quick*")))
+    rows = [
+        {
+            "seed": str(run["seed"]),
+            "dev EM": f"{run['best']['dev_em']:.2f}",
+            "dev F1": f"{run['best']['dev_f1']:.2f}",
+            "test F1": f"{run['test']['f1']:.2f}",
+            "core-minutes": f"{sum(part['core_minutes'] for part in run['stretches']):.1f}",
+            "device": run["device"],
+        }
+        for run in runs
+    ]
+    return markdown_table(rows)
+
+
 def blocks() -> dict[str, str]:
     """The text that belongs between each pair of `<!-- name -->` markers."""
     bench = json.loads((ROOT / "data/results/bench-cpu.json").read_bytes())
     return {
         "table": records.table_text(records.table()),
+        "quick": quick(),
         "standing": reproduction_text(records.table()),
         "ensembles": ensembles_text(recorded_ensembles()),
         "ablation": ablation_text(ablation_table()),

@@ -38,7 +38,7 @@ def run_bench(
     from qa_lessons.bench.measure import clock_name
     from qa_lessons.bench.pretrained import require_transformers
     from qa_lessons.budgets import current_budget
-    from qa_lessons.devices import best_device, device_name, processor_name
+    from qa_lessons.devices import best_device, device_name
 
     sizing = current_budget(budget or ("full" if data else None))
     if "pretrained" in parts:
@@ -46,7 +46,6 @@ def run_bench(
     result: dict[str, Any] = {
         "budget": sizing.name,
         "device": device_name(best_device()),
-        "processor": processor_name(),
         "clock": clock_name(),
         "torch": str(torch.__version__),
     }

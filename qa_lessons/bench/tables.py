@@ -101,7 +101,7 @@ _SECTIONS: dict[str, tuple[str, Callable[[Row, Sequence[Row]], dict[str, str]]]]
 def format_bench(result: Row) -> str:
     """What `run_bench` returned, as one table for each part."""
     blocks = [
-        "Measured on {device} ({processor}) by {clock}, with torch {torch}, at the {budget} budget.".format(
+        "Measured on {device} by {clock}, with torch {torch}, at the {budget} budget.".format(
             **result
         )
     ]
