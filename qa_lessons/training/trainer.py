@@ -288,8 +288,7 @@ class Trainer:
         if self._merit(scored.scores) > history.merit:
             self._keep(model, history.curves[-1], scored)
             self._publish(model, scored)
-        if self.run:
-            self.run.save_curves(history.curves)
+        self._save_curves()
         if self.log:
             self.log(dict(history.curves[-1]))
 
@@ -318,6 +317,14 @@ class Trainer:
             best=self.history.best,
             calibrator=self._calibrated,
         )
+
+    def _save_curves(self) -> None:
+        if self.run:
+            # The kept weights' point has the scores that were published for them.
+            best = self.run.record().get("best", {}) if self.run.exists else {}
+            self.run.save_curves(
+                [best if row["step"] == best.get("step") else row for row in self.history.curves]
+            )
 
     def _record(self, **entries: Any) -> None:
         if self.run:
@@ -348,7 +355,7 @@ class Trainer:
         self.step.model.load_state_dict(self.best_weights)
         self.step.model.eval()
         self._publish(self.step.model, self.best_scored, test=self.finished)
+        self._save_curves()
         if self.run and self.finished:
-            self.run.save_curves(self.history.curves)
             self._record(finished=True)
             self.run.drop_checkpoint()
