@@ -12,6 +12,7 @@ from qa_lessons import Reader
 from qa_lessons.data.sample import sample_examples, sample_json
 from qa_lessons.recipes import RECIPES
 from qa_lessons.results import records_folder
+from qa_lessons.training.runs import open_run
 
 PASSAGE = "The ferry to Norrvik first sailed in 1926. It was built of pine."
 QUESTION = "When did the ferry first sail?"
@@ -232,7 +233,8 @@ def test_hotpotqa_goes_through_train_predict_and_score(command):
     ]
     Path("hotpot.json").write_text(json.dumps(records))
     options = "--budget toy --data hotpot.json --epochs 20 --batch-size 1".split()
-    assert command("train", "sa-bidaf", *options)[0] == 0
+    assert command("train", "sa-bidaf", *options, "--set", "unrelated=0.5")[0] == 0
+    assert not open_run("runs/sa-bidaf").record()["recipe"]["training"]["unrelated"]
     command("predict", "hotpot.json", "-o", "out.json", "--model", "runs/sa-bidaf")
     assert json.loads(Path("out.json").read_text())["sp"]["0"] == facts
     reader = Reader.load("runs/sa-bidaf")

@@ -281,7 +281,7 @@ def cached_corpus(
     try:
         return open_corpus(path)
     except (FileNotFoundError, InputError):
-        # A user can do nothing about the few labels of a public data set that end inside a token.
+        # A user can do nothing about the few flawed labels of a public data set.
         with unreported():
             corpus = build()
     save_corpus(corpus, path, force=True)

@@ -169,10 +169,8 @@ def fine_tune(
         crop_shares=(),
         window=recipe.passage_window,
     )
-    if has_facts(corpus.dev.examples):
-        # A yes or a no trains no span, so nothing would stop "no answer" from overtaking it.
-        recipe = recipe.but(unrelated=0.0)
-        recipe = recipe if practised else with_new_head(recipe)
+    if has_facts(corpus.dev.examples) and not practised:
+        recipe = with_new_head(recipe)
     folder = Path(out).expanduser() / recipe.name
     with claimed_run(folder, recipe, corpus, seed, start, force) as run:
         if not run.record()["finished"]:

@@ -41,12 +41,13 @@ from .workers import room_for_runs, side_by_side
 
 # %% ../../nbs/reference/training/launch.ipynb #af26e139
 def fitted(recipe: Recipe, corpus: Corpus) -> Recipe:
-    """The recipe with the corpus's vector size and, where it names supporting facts, one window for a whole context."""
+    """The recipe with the corpus's vector size and, where that names supporting facts, with whole contexts and no unrelated rows."""
     if "vector_size" in recipe.settings():
         recipe = recipe.but(vector_size=corpus.lexicon.size)
     if has_facts(corpus.dev.examples):
-        # Facts far apart must meet in one window.
-        return recipe.but(window=WHOLE_CONTEXT)
+        # Facts far apart must meet in one window. A yes or a no trains no span, so with unrelated
+        # rows nothing would stop "no answer" from overtaking it.
+        return recipe.but(window=WHOLE_CONTEXT, unrelated=0.0)
     return recipe
 
 
