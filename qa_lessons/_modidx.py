@@ -1850,6 +1850,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/qa_lessons', 'doc_host': '
                                                                                    'qa_lessons/training/runs.py'),
                                           'qa_lessons.training.runs.Run.lexicon': ( 'reference/training/runs.html#run.lexicon',
                                                                                     'qa_lessons/training/runs.py'),
+                                          'qa_lessons.training.runs.Run.load_checkpoint': ( 'reference/training/runs.html#run.load_checkpoint',
+                                                                                            'qa_lessons/training/runs.py'),
                                           'qa_lessons.training.runs.Run.predictions': ( 'reference/training/runs.html#run.predictions',
                                                                                         'qa_lessons/training/runs.py'),
                                           'qa_lessons.training.runs.Run.record': ( 'reference/training/runs.html#run.record',

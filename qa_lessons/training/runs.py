@@ -9,6 +9,7 @@ __all__ = ['SCORES_FILES', 'save_tensors', 'load_tensors', 'Run', 'current_commi
 import csv
 import io
 import json
+import logging
 import subprocess
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -105,6 +106,22 @@ class Run:
     def save_checkpoint(self, state: Mapping[str, Tensor], history: Any) -> None:
         write = write_recycling if on_google_drive(self.folder) else write_bytes
         save_tensors(self.folder / _CHECKPOINT, state, history, write)
+
+    def load_checkpoint(self) -> tuple[dict[str, Tensor], Any]:
+        """What `save_checkpoint` stored last or, where Drive has cut that short, the time before."""
+        spare, _ = spares(self.folder / _CHECKPOINT)
+        try:
+            return load_tensors(self.checkpoint)
+        except InputError:
+            if not spare.exists():
+                raise
+        earlier = load_tensors(spare)
+        logging.getLogger("qa_lessons").warning(
+            f"{self.checkpoint} was damaged, so the run goes on from the checkpoint before it."
+        )
+        # The next checkpoint is written into the spare, which must not be the only whole one.
+        spare.replace(self.checkpoint)
+        return earlier
 
     def drop_checkpoint(self) -> None:
         path = self.folder / _CHECKPOINT

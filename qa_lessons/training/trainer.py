@@ -41,7 +41,7 @@ from .precision import mixed_precision
 from .progress import Pace, Progress, Status
 from .publishing import publish
 from .run_format import stretches
-from .runs import Run, current_commit, load_tensors
+from .runs import Run, current_commit
 from .schedule import Schedule, slot_tokens
 from .step import Augment, Step, TrainingConfig
 
@@ -244,7 +244,7 @@ class Trainer:
     def _begin(self) -> None:
         torch.manual_seed(self.seed)
         if self.run and self.run.checkpoint.exists():
-            state, history = load_tensors(self.run.checkpoint)
+            state, history = self.run.load_checkpoint()
             restore_step(self.step, state)
             self.history, self.best_weights = History(**history), section("best", state)
             self.best_scored = None
