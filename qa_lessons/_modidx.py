@@ -776,6 +776,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/qa_lessons', 'doc_host': '
                                                                                  'qa_lessons/data/vectors.py'),
                                          'qa_lessons.data.vectors._spacy_vectors': ( 'reference/data/vectors.html#_spacy_vectors',
                                                                                      'qa_lessons/data/vectors.py'),
+                                         'qa_lessons.data.vectors.find_vectors': ( 'reference/data/vectors.html#find_vectors',
+                                                                                   'qa_lessons/data/vectors.py'),
                                          'qa_lessons.data.vectors.load_vectors': ( 'reference/data/vectors.html#load_vectors',
                                                                                    'qa_lessons/data/vectors.py'),
                                          'qa_lessons.data.vectors.packaged_lexicon': ( 'reference/data/vectors.html#packaged_lexicon',

@@ -27,6 +27,7 @@ from .squad import Example, Gold, Sentence, halves
 from qa_lessons.data.vectors import (
     DEFAULT_VECTORS,
     Lexicon,
+    find_vectors,
     load_vectors,
     random_vectors,
 )
@@ -281,6 +282,8 @@ def cached_corpus(
     try:
         return open_corpus(path)
     except (FileNotFoundError, InputError):
+        # Missing vectors are refused now, and not after all the text has been tokenised.
+        find_vectors(vectors)
         # A user can do nothing about the few flawed labels of a public data set.
         with unreported():
             corpus = build()

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['DEFAULT_VECTORS', 'PACKAGED_VECTORS', 'PACKAGED_FILE', 'Lexicon', 'random_vectors', 'packaged_lexicon',
-           'load_vectors']
+           'find_vectors', 'load_vectors']
 
 # %% ../../nbs/reference/data/vectors.ipynb #a4f1ba22
 import re
@@ -166,18 +166,28 @@ def packaged_lexicon() -> Lexicon:
     return Lexicon.restore(*load_arrays(PACKAGED_FILE))
 
 
-def _spacy_vectors(name: str, wanted: set[str]) -> dict[str, np.ndarray]:
+def find_vectors(source: str | Path) -> Path:
+    """Where some word vectors lie: the packaged table, a GloVe file, or a spaCy model's `vocab` folder."""
+    name, path = str(source), Path(source).expanduser()
+    if source == PACKAGED_VECTORS:
+        return PACKAGED_FILE
+    if path.is_file():
+        return path
     package = find_spec(name) if name.isidentifier() else None
-    folder = Path(package.origin).parent if package and package.origin else Path(name).expanduser()
+    folder = Path(package.origin).parent if package and package.origin else path
     tables = sorted(folder.glob("**/vocab/key2row"))
     if not tables:
         raise InputError(
             f"There are no word vectors at {name!r}: run `python -m spacy download {DEFAULT_VECTORS}`, or give a GloVe text file with `vectors=`."
         )
+    return tables[0].parent
+
+
+def _spacy_vectors(folder: Path, wanted: set[str]) -> dict[str, np.ndarray]:
     from spacy.strings import get_string_id
     from spacy.vectors import Vectors
 
-    vectors = Vectors().from_disk(tables[0].parent, exclude=["strings"])
+    vectors = Vectors().from_disk(folder, exclude=["strings"])
     # `Vectors.find` does the same, but makes an array for each word.
     rows = {word: vectors.key2row.get(get_string_id(word), -1) for word in wanted}
     # "The" needs no row of its own where it shares the row of "the".
@@ -193,8 +203,8 @@ def load_vectors(source: str | Path, words: Iterable[str]) -> Lexicon:
     if source == PACKAGED_VECTORS:
         return packaged_lexicon()
     wanted = {form for word in words if word for form in (word, word.lower())}
-    path = Path(source).expanduser()
-    found = _glove_vectors(path, wanted) if path.is_file() else _spacy_vectors(str(source), wanted)
+    path = find_vectors(source)
+    found = _glove_vectors(path, wanted) if path.is_file() else _spacy_vectors(path, wanted)
     if not found:
         raise InputError(
             f"{source} has a vector for none of the words: give English word vectors with `vectors=`."
