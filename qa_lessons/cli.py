@@ -45,7 +45,12 @@ _Questions = Annotated[
     str,
     typer.Argument(help="A file of questions, or squad-dev, squad-test or hotpot-dev."),
 ]
-_Model = Annotated[Path | None, typer.Option(help="A run's folder. Default: the shipped model.")]
+_Model = Annotated[
+    Path | None,
+    typer.Option(
+        help="A run's folder, or one of our records with weights. Default: the shipped model."
+    ),
+]
 _Threshold = Annotated[
     float | None,
     typer.Option(help="The confidence needed to answer, from 0 (always) to 1 (never)."),
@@ -449,10 +454,9 @@ def combine(
     from qa_lessons.metrics.intervals import Interval
     from qa_lessons.results import ensembles
     from qa_lessons.results.questions import find_run
-    from qa_lessons.training.runs import open_run
 
-    first = find_run(open_run(runs[0]))
-    # This refuses a record, which has neither weights nor vectors.
+    first = find_run(runs[0])
+    # A record without weights is refused before any data is prepared.
     first.weights()
     corpus = _corpus(_sizing(budget, data), data, dev, vectors, first.lexicon())
     combined = ensembles.combine(runs, corpus, out, force)
@@ -538,7 +542,7 @@ def record(
 ) -> None:
     """Add runs to the course's records.
 
-    It copies them, without their weights, to where tables and lessons read them.
+    It copies their scores, curves and predictions to where tables and lessons read them.
     """
     from qa_lessons import results
 

@@ -7,7 +7,8 @@ __all__ = ['compare', 'record', 'recorded', 'records_folder', 'table', 'table_te
 
 # %% ../../nbs/reference/results/package.ipynb #a0c9bbee
 from .comparison import compare
-from .records import record, recorded, records_folder, table, table_text
+from .records import record, recorded, table, table_text
+from ..storage import records_folder
 
 # %% ../../nbs/reference/results/package.ipynb #9fb0cc2a
 _all_ = ["compare", "record", "recorded", "records_folder", "table", "table_text"]

@@ -16,7 +16,8 @@ from ..data.squad import Example
 from ..recipes import RECIPES
 from .markdown import figure, markdown_table, plain
 from .questions import run_scores
-from .records import SQUAD, conditions, records_folder, run_row
+from .records import SQUAD, conditions, run_row
+from ..storage import records_folder
 from ..training.launch import train_all
 from ..training.recipe import Recipe, restore_recipe
 from ..training.runs import Run

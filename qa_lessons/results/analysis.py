@@ -95,9 +95,8 @@ def run_answers(run: Run | str | Path, data: Any = None) -> tuple[list[Example],
     """The dev questions of a run or one of our records, and its stored answers, without evidence."""
     run = find_run(run)
     examples, stored = dev_examples(run, data), run.predictions()
-    # A record has no weights, and so no calibration; the same fit gives it again.
-    has_weights = (run.folder / "weights.safetensors").exists()
-    calibration = run.weights()[1] if has_weights else calibrate(examples, stored)
+    # The calibration is stored with the weights; without them, the same fit gives it again.
+    calibration = run.weights()[1] if run.has_weights else calibrate(examples, stored)
     rows = zip(examples, stored.candidates(), stored.margin.tolist(), strict=True)
     return examples, [
         Answer.of(example, *candidate, float(calibration(margin)), margin > 0, margin=margin)

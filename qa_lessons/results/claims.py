@@ -21,8 +21,9 @@ from ..metrics.intervals import Interval
 from ..recipes import RECIPES
 from .figures import LABELS
 from .questions import run_scores
-from .records import SQUAD, epochs_text, records_folder, table
+from .records import SQUAD, epochs_text, table
 from .report import REPORT
+from ..storage import records_folder
 from ..training.runs import Run
 
 # %% ../../nbs/14_results.ipynb #6b877934

@@ -21,8 +21,8 @@ from ..metrics.intervals import Interval
 from ..reader import Reader
 from .markdown import figure, markdown_table, plain
 from .questions import find_run, run_scores
-from .records import SQUAD, epochs_text, read_record, records_folder
-from ..storage import check_replaceable
+from .records import SQUAD, epochs_text, read_record
+from ..storage import check_replaceable, records_folder
 from ..training.publishing import publish
 from ..training.recipe import ENSEMBLE, restore_recipe
 from ..training.run_format import run_name
@@ -50,7 +50,7 @@ def combine(
     """Make an ensemble that averages its members' probabilities, and score and calibrate it.
 
     Args:
-        folders: Two or more runs, or their folders.
+        folders: Two or more runs, their folders, or the names of our records that have weights.
         corpus: The one that they were all trained on.
         out: The ensemble is stored here, under its members' names joined by `+`.
         force: Replace a different run of that name.
@@ -59,7 +59,7 @@ def combine(
     Returns:
         A run that `Reader.load` and `compare` take. It cannot be trained further.
     """
-    runs = [find_run(open_run(folder)) for folder in folders]
+    runs = [find_run(folder) for folder in folders]
     if len({run.folder.resolve() for run in runs}) < max(len(runs), 2):
         raise InputError(
             "An ensemble needs two or more different runs: name each of their folders once."

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .records import records_folder
+from ..storage import records_folder
 
 # %% ../../nbs/reference/results/facts.ipynb #81bc3e4e
 # Yang et al. (2018): all 90,447 training questions, and all 7,405 dev questions.

@@ -19,20 +19,17 @@ from ..data.toy import toy_examples
 from ..errors import InputError
 from ..inference.calibration import candidate_f1
 from ..metrics.per_question import QuestionScores, question_scores
-from .records import TOLERANCE, records_folder
-from ..training.runs import Run, open_run
+from .records import TOLERANCE
+from ..training.runs import Run, open_run, our_records
 
 # %% ../../nbs/reference/results/questions.ipynb #1556538a
 def find_run(name: Run | str | Path) -> Run:
     """The scored run in a folder or, where there is no such folder, our record of that name."""
-    run, ours = open_run(name), sorted(path.parent for path in records_folder().glob("*/run.json"))
+    run = open_run(name)
     if not run.folder.exists():
-        records = {folder.name: Run(folder) for folder in ours}
-        if str(name) not in records:
-            raise InputError(
-                f"There is no run in {run.folder}: give a run's folder, or one of our records: {', '.join(records)}."
-            )
-        run = records[str(name)]
+        raise InputError(
+            f"There is no run in {run.folder}: give a run's folder, or one of our records: {', '.join(our_records())}."
+        )
     if "best" not in run.record():
         raise InputError(
             f"{run.folder} has no scores yet: train it at least to its first evaluation."
