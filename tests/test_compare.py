@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 from conftest import ROOT
 
 from qa_lessons import Reader
@@ -15,12 +16,14 @@ from qa_lessons.budgets import BUDGETS
 from qa_lessons.data.corpus import load_corpus
 from qa_lessons.data.squad import Example, Gold
 from qa_lessons.data.toy import World, toy_examples
+from qa_lessons.data.vectors import random_vectors
 from qa_lessons.errors import InputError
 from qa_lessons.metrics import score
 from qa_lessons.models import BiDAF
 from qa_lessons.recipes import RECIPES
 from qa_lessons.results import compare, records_folder
 from qa_lessons.results.analysis import (
+    attention_map,
     classify,
     outcomes,
     run_answers,
@@ -191,3 +194,19 @@ def test_a_guess_that_the_scorer_empties_is_classified_as_it_is_scored(guess, an
     missed = "wrong span" if answered else "false abstention"
     assert frame["kind"].tolist() == ["right abstention", missed, "right abstention"]
     assert not threshold_curve(frame)["false answer"].any()
+
+
+@pytest.mark.parametrize("null_question", [False, True])
+def test_each_row_of_an_attention_map_is_that_of_its_word(null_question):
+    words = ["ann", "built", "mills", "near", "home"]
+    model = RECIPE.but(vector_size=32, null_question=null_question).build().eval()
+    # With no encoder and a plain dot product, each word looks at its own twin.
+    model.embedding.highway = torch.nn.Identity()
+    model.encoder.forward = lambda states, mask: torch.nn.functional.normalize(
+        torch.cat([states, states], dim=-1), dim=-1
+    )
+    model.flow.similarity.forward = lambda left, right: left @ right.mT
+    example = Example("1", "mills ann home", " ".join(words))
+    inside = attention_map(Reader(model, random_vectors(words, 32)), example)
+    looked_at = [inside.passage[place] for place in inside.weights.argmax(dim=1)]
+    assert inside.question[null_question:] == looked_at[null_question:] == ["mills", "ann", "home"]

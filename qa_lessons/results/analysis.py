@@ -204,7 +204,9 @@ def attention_map(reader: Reader, example: Example) -> AttentionMap:
     caught: list[Any] = []
     with flow.similarity.register_forward_hook(lambda _, __, scores: caught.append(scores)):
         logits = reader.model(batch)
-    passage, question = batch.words(0)
+    # The report's recipes put "no answer" before the question too, which adds a column.
+    longer = caught[0].shape[2] > batch.question.shape[1]
+    passage, question = (batch.with_null_question() if longer else batch).words(0)
     scores = caught[0][0, : len(passage), : len(question)].float()
     span = torch.cat([logits.start, logits.end])[:, : len(passage)]
     return AttentionMap(passage, question, scores.T.softmax(dim=1).cpu(), span.softmax(dim=1).cpu())
