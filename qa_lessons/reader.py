@@ -100,8 +100,8 @@ class Reader:
         """Open the best weights of a run.
 
         Args:
-            run: A run, its folder, or the name of one of our records that has weights, such as
-                "sa-bidaf". The default is the model that ships with the package.
+            run: A run, its folder, or the name of one of our records that has weights. The
+                default is the model that ships with the package.
             device: By default, the one that `QA_LESSONS_DEVICE` names, or else the quickest here.
             architecture: The model's class, if it is your own, since a run holds no code. An
                 ensemble may need several.

@@ -15,7 +15,7 @@ from qa_lessons.results.claims import reproduction_text
 from qa_lessons.results.ensembles import ensembles_text, recorded_ensembles
 from qa_lessons.results.facts import PAPER, recorded_figures
 from qa_lessons.results.markdown import figure, markdown_table
-from qa_lessons.training.runs import open_run
+from qa_lessons.training.runs import open_run, our_records
 
 Record = dict[str, Any]
 
@@ -209,6 +209,11 @@ def squad_facts() -> str:
     )
 
 
+def kept_weights() -> str:
+    names = [f"`{name}`" for name, run in our_records().items() if run.has_weights]
+    return f"This release has the weights of {' and '.join(names) or 'neither'}."
+
+
 def figures() -> dict[str, str]:
     """Each block of figures, by the name of its markers."""
     bench, study, rows = stored("bench-cpu.json"), stored("reader/shipped.json"), records.table()
@@ -217,6 +222,7 @@ def figures() -> dict[str, str]:
         "headlines": headlines(shipped, megabytes, rows, bench),
         "table": records.table_text(rows),
         "standing": reproduction_text(rows),
+        "kept": kept_weights(),
         "quick": quick(),
         "ablation": ablation_text(ablation_table()),
         "ensembles": ensembles_text(recorded_ensembles()),
