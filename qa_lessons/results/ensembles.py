@@ -26,7 +26,7 @@ from ..storage import check_replaceable, records_folder
 from ..training.publishing import publish
 from ..training.recipe import ENSEMBLE, restore_recipe
 from ..training.run_format import run_name
-from ..training.runs import Run, open_run
+from ..training.runs import Run
 
 # %% ../../nbs/reference/results/ensembles.ipynb #2b2fe2da
 def _member(run: Run, corpus: Corpus, classes: Sequence[type[nn.Module]]) -> dict[str, Any]:
