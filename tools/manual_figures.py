@@ -7,14 +7,16 @@ from pack_model import packed_size
 
 from qa_lessons.bench import format_bench
 from qa_lessons.bench.tables import rate
-from qa_lessons.metrics.intervals import Interval
+from qa_lessons.metrics.intervals import Interval, paired_interval
 from qa_lessons.results import records
 from qa_lessons.results.ablation import ablation_table, ablation_text
 from qa_lessons.results.analysis import recorded_outcomes, reliability
-from qa_lessons.results.claims import reproduction_text
+from qa_lessons.results.claims import reproduction_text, standing
 from qa_lessons.results.ensembles import ensembles_text, recorded_ensembles
 from qa_lessons.results.facts import PAPER, recorded_figures
 from qa_lessons.results.markdown import figure, markdown_table
+from qa_lessons.results.questions import run_scores
+from qa_lessons.results.report import REPORT
 from qa_lessons.training.runs import open_run, our_records
 
 Record = dict[str, Any]
@@ -209,6 +211,28 @@ def squad_facts() -> str:
     )
 
 
+def miss(row: Record) -> dict[str, str]:
+    """What a record says of why it fell short of the report."""
+    run = our_records()[row["recipe"]]
+    scores, curves = run_scores(run), run.curves()
+    _, low, high = paired_interval(0 * scores.f1, scores.f1, scores.passage)
+    early = max(p["dev_f1"] for p in curves if p["epoch"] <= 2 / 3 * row["epochs"])
+    return {
+        "recipe": row["recipe"],
+        "dev F1 (95% interval)": f"{row['dev_f1']:.2f} ({low:.2f} to {high:.2f})",
+        "F1 under the report's": figure(row["report_dev_f1"] - row["dev_f1"]),
+        "AvNA under the report's": figure(row["report_dev_avna"] - row["dev_avna"]),
+        "F1 gained in the last third": figure(row["dev_f1"] - early),
+        "epoch of the best F1": figure(run.record()["best"]["epoch"], ".1f"),
+        "of the lowest dev loss": figure(min(curves, key=lambda p: p["dev_loss"])["epoch"], ".1f"),
+    }
+
+
+def misses(rows: list[Record]) -> str:
+    missed = [miss(row) for row in rows if row["recipe"] in REPORT and standing(row) == "misses"]
+    return markdown_table(missed) if missed else "No finished row misses its target."
+
+
 def kept_weights() -> str:
     names = [f"`{name}`" for name, run in our_records().items() if run.has_weights]
     return f"This release has the weights of {' and '.join(names) or 'neither'}."
@@ -222,6 +246,7 @@ def figures() -> dict[str, str]:
         "headlines": headlines(shipped, megabytes, rows, bench),
         "table": records.table_text(rows),
         "standing": reproduction_text(rows),
+        "misses": misses(rows),
         "kept": kept_weights(),
         "quick": quick(),
         "ablation": ablation_text(ablation_table()),
