@@ -104,7 +104,7 @@ _Processes = Annotated[
     int | None,
     typer.Option(
         min=1,
-        help="Runs at once on a CPU. Default: one for each core, as memory allows.",
+        help="Runs at once. Default: as many as the cores and the memory allow.",
     ),
 ]
 

@@ -45,7 +45,7 @@ def _fast(
     model: nn.Module, batcher: Batcher, config: TrainingConfig
 ) -> tuple[Callable[[], Any], int]:
     epoch, on_cpu = batcher.plan(config.batch_size, 0), batcher.device.type == "cpu"
-    take_step = accelerated(Step(model, batcher, config), int(len(epoch) * config.epochs))
+    take_step = accelerated(Step(model, batcher, config))
     slots = spread(epoch, lambda slot: slot.width, 10 if on_cpu else 300)
     # A GPU must meet each shape twice before it replays them all.
     for slot in slots[:1] if on_cpu else 2 * slots:

@@ -11,14 +11,15 @@ from typing import Annotated
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ..data.tokens import PADDING
 from ..data.words import WordTable
 
 # %% ../../nbs/reference/layers/look_up.ipynb #e17fb099
 def _by_product(table: Tensor, ids: Tensor) -> Tensor:
-    chosen = ids[..., None] == torch.arange(len(table), device=table.device)
-    return chosen.to(table.dtype) @ table
+    dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else table.dtype
+    return F.embedding(ids, torch.eye(len(table), dtype=dtype, device=table.device)) @ table
 
 
 def look_up(table: nn.Embedding, ids: Annotated[Tensor, "..."]) -> Annotated[Tensor, "... size"]:

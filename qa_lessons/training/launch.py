@@ -37,7 +37,7 @@ from qa_lessons.training.recipe import (
 from .runs import Run, current_commit
 from .schedule import check_training
 from .trainer import Log, Trainer
-from .workers import room_for_runs, side_by_side
+from .workers import room_for_runs, room_on_gpu, side_by_side
 
 # %% ../../nbs/reference/training/launch.ipynb #af26e139
 def fitted(recipe: Recipe, corpus: Corpus) -> Recipe:
@@ -237,7 +237,7 @@ def train_all(
     processes: int | None = None,
     force: bool = False,
 ) -> list[Run]:
-    """`train` several recipes, side by side on a CPU and in turn on a GPU.
+    """`train` several recipes, side by side on a CPU or a CUDA card.
 
     If one fails, the others go on, and its error is raised once they have ended. Arguments that are
     not listed here are those of `train`.
@@ -246,7 +246,7 @@ def train_all(
         recipes: Each needs a name of its own. If any has a class of yours, all take turns.
         corpus: One for them all, or one for each recipe's name.
         minutes: The limit for each run.
-        processes: How many run at once on a CPU, each on one thread. The default is what the cores
+        processes: How many run at once; on a CPU, each has one thread. The default is what the cores
             and the free memory allow.
 
     Returns:
@@ -280,12 +280,16 @@ def train_all(
             continue
         if not done:
             tasks[recipe.name] = partial(train, recipe, own, out, minutes, seed, start, force=force)
-    on_cpu = best_device().type == "cpu"
-    at_once = min(processes or room_for_runs(), len(tasks))
-    if on_cpu and at_once > 1 and not any(recipe.user_code for recipe in recipes):
-        side_by_side(tasks, at_once, failed, progress)
+    device, room = best_device().type, 1
+    if device == "cpu":
+        room = processes or room_for_runs()
+    elif device == "cuda":
+        configs = [fitted(recipe, corpora[name]).training for name, recipe in named.items()]
+        room = processes or room_on_gpu(max(c.batch_size * c.window for c in configs))
+    if min(room, len(tasks)) > 1 and not any(recipe.user_code for recipe in recipes):
+        side_by_side(tasks, room, failed, progress, on_gpu=device == "cuda")
     else:
-        with _one_thread() if on_cpu else nullcontext():
+        with _one_thread() if device == "cpu" else nullcontext():
             for name, task in tasks.items():
                 try:
                     task(progress)

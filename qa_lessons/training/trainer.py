@@ -35,6 +35,7 @@ from ..models.logits import Loss
 from ..storage import on_google_drive
 from .checkpoints import prefixed, restore_step, section, step_state
 from .cuda.graphs import accelerated
+from .cuda.streams import StreamWorker, turn
 from .evaluation import Scored, evaluate, merit
 from .optimizers import rate_factor
 from .precision import mixed_precision
@@ -77,8 +78,8 @@ class History:
 def deferred_interrupt() -> Iterator[list[int]]:
     """Hold Ctrl-C and SIGTERM back in a list until the block ends, so that no step is cut in half."""
     received: list[int] = []
-    if threading.current_thread() is not threading.main_thread():
-        yield received
+    if (thread := threading.current_thread()) is not threading.main_thread():
+        yield thread.interrupts if isinstance(thread, StreamWorker) else received
         return
 
     def note(number: int, _: Any) -> None:
@@ -162,8 +163,10 @@ class Trainer:
         self.log = log
         with deferred_interrupt() as interrupts:
             self._begin()
-            with closing(Progress(name, bool(progress))) as shown:
-                self._train(minutes, progress if callable(progress) else shown, interrupts)
+            take_step = accelerated(self.step)
+            with closing(Progress(name, bool(progress))) as shown, turn(False):
+                show = progress if callable(progress) else shown
+                self._train(take_step, minutes, show, interrupts)
             if self.finished or not interrupts:
                 self._end()
             elif self.run:
@@ -175,12 +178,12 @@ class Trainer:
 
     def _train(
         self,
+        take_step: Callable[[Slot], None],
         minutes: float | None,
         show: Callable[[Status], None],
         interrupts: list[int],
     ) -> None:
         history, config = self.history, self.config
-        take_step = accelerated(self.step, self.total_steps - history.steps)
         every = max(1, min(self.epoch_steps, config.evaluate_every // config.batch_size))
         on_cpu = self.device.type == "cpu"
         conditions = {
@@ -206,10 +209,11 @@ class Trainer:
             now = time.monotonic()
             pace.add(now - before, slot_tokens(slot))
             history.seconds = earlier + now - began
-            # Unlike the wall clock, this leaves out the time that other programs had the cores.
-            stretch, used = history.stretches[-1], time.process_time() - spent
-            stretch["core_minutes"] = stretch.get("core_minutes", 0) + used / 60
-            spent += used
+            if on_cpu:
+                # Unlike the wall clock, this leaves out the time that other programs had the cores.
+                stretch, used = history.stretches[-1], time.process_time() - spent
+                stretch["core_minutes"] = stretch.get("core_minutes", 0) + used / 60
+                spent += used
             if due := history.steps % every == 0 or self.finished:
                 self._evaluate()
             evaluations = (self.total_steps - history.steps) / every
@@ -273,6 +277,7 @@ class Trainer:
                 f"The loss stopped being a number by step {self.history.steps:,}: train again with a lower learning rate{kept}."
             )
 
+    @turn()
     def _evaluate(self) -> None:
         self._check_finite()
         history, model = self.history, self.step.average.model
@@ -345,6 +350,7 @@ class Trainer:
             }
             self.run.update_record(**progress, **entries)
 
+    @turn()
     def _save_checkpoint(self) -> None:
         if self.run:
             self._check_finite()

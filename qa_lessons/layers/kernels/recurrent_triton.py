@@ -6,42 +6,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from .triton_jit import HAS_TRITON, kernel, padded, read, tiles
+
 # %% auto #0
-__all__ = ['HAS_TRITON', 'ROWS', 'SAVED', 'project', 'forward', 'backward']
+__all__ = ['ROWS', 'SAVED', 'project', 'forward', 'backward']
 
 # %% ../../../nbs/reference/layers/kernels/recurrent_triton.ipynb #364655d6
-HAS_TRITON = find_spec("triton") is not None
 if HAS_TRITON:
-    import triton
     import triton.language as tl
 
 ROWS = 16  # As few as a tensor core takes, so that many programs are at work.
 SAVED = 5  # Vectors kept of each step for the backward pass.
 
-
-def _kernel(function: Any) -> Any:
-    """Compile on first use, once for all batch sizes and lengths."""
-    return triton.jit(function, do_not_specialize=["batch", "tokens"]) if HAS_TRITON else function
-
 # %% ../../../nbs/reference/layers/kernels/recurrent_triton.ipynb #c9fe7c0a
-@_kernel
+@kernel
 def _tanh(x: tl.tensor) -> tl.tensor:
     return 2 * tl.sigmoid(2 * x) - 1
 
 
-@_kernel
-def _read(pointers: tl.tensor, wanted: tl.tensor) -> tl.tensor:
-    return tl.load(pointers, mask=wanted, other=0.0).to(tl.float32)
-
-
-@_kernel
+@kernel
 def _forward_kernel(
     projected: tl.tensor,
     weight: tl.tensor,
@@ -72,7 +61,7 @@ def _forward_kernel(
     if GATES == 4:
         fourth = tl.load(weight + 3 * SIZE * SIZE, mask=square, other=0.0)
     else:
-        offset = _read(bias + direction * SIZE + units, units < SIZE)
+        offset = read(bias + direction * SIZE + units, units < SIZE)
     state = tl.zeros((ROWS, WIDTH), tl.float32)
     memory = tl.zeros((ROWS, WIDTH), tl.float32)
     for step in tl.range(tokens, num_stages=STAGES):
@@ -84,10 +73,10 @@ def _forward_kernel(
             record = saved + slot * SAVED * SIZE + units
         before = state.to(first.dtype)
         if GATES == 4:
-            admit = tl.sigmoid(_read(given, real) + tl.dot(before, first))
-            forget = tl.sigmoid(_read(given + SIZE, real) + tl.dot(before, second))
-            candidate = _tanh(_read(given + 2 * SIZE, real) + tl.dot(before, third))
-            output = tl.sigmoid(_read(given + 3 * SIZE, real) + tl.dot(before, fourth))
+            admit = tl.sigmoid(read(given, real) + tl.dot(before, first))
+            forget = tl.sigmoid(read(given + SIZE, real) + tl.dot(before, second))
+            candidate = _tanh(read(given + 2 * SIZE, real) + tl.dot(before, third))
+            output = tl.sigmoid(read(given + 3 * SIZE, real) + tl.dot(before, fourth))
             if KEEP:
                 tl.store(record, admit, mask=real)
                 tl.store(record + SIZE, forget, mask=real)
@@ -97,10 +86,10 @@ def _forward_kernel(
             memory = tl.where(real, forget * memory + admit * candidate, 0.0)
             state = output * _tanh(memory)
         else:
-            reset = tl.sigmoid(_read(given, real) + tl.dot(before, first))
-            update = tl.sigmoid(_read(given + SIZE, real) + tl.dot(before, second))
+            reset = tl.sigmoid(read(given, real) + tl.dot(before, first))
+            update = tl.sigmoid(read(given + SIZE, real) + tl.dot(before, second))
             recalled = tl.dot(before, third) + offset
-            candidate = _tanh(_read(given + 2 * SIZE, real) + reset * recalled)
+            candidate = _tanh(read(given + 2 * SIZE, real) + reset * recalled)
             if KEEP:
                 tl.store(record, reset, mask=real)
                 tl.store(record + SIZE, update, mask=real)
@@ -112,7 +101,7 @@ def _forward_kernel(
         tl.store(states + slot * SIZE + units, state, mask=inside)
 
 # %% ../../../nbs/reference/layers/kernels/recurrent_triton.ipynb #5d297b7e
-@_kernel
+@kernel
 def _backward_kernel(
     grad: tl.tensor,
     weight: tl.tensor,
@@ -148,14 +137,14 @@ def _backward_kernel(
         slot = (rows * tokens + token) * 2 + direction
         record = saved + slot * SAVED * SIZE + units
         result = of_gates + slot * GATES * SIZE + units
-        of_state = tl.where(real, of_state + _read(grad + slot * SIZE + units, real), 0.0)
+        of_state = tl.where(real, of_state + read(grad + slot * SIZE + units, real), 0.0)
         candidate, before = (
-            _read(record + 2 * SIZE, real),
-            _read(record + 4 * SIZE, real),
+            read(record + 2 * SIZE, real),
+            read(record + 4 * SIZE, real),
         )
         if GATES == 4:
-            admit, forget = _read(record, real), _read(record + SIZE, real)
-            output = _read(record + 3 * SIZE, real)
+            admit, forget = read(record, real), read(record + SIZE, real)
+            output = read(record + 3 * SIZE, real)
             squashed = _tanh(forget * before + admit * candidate)
             of_memory += of_state * output * (1 - squashed * squashed)
             of_first = of_memory * candidate * admit * (1 - admit)
@@ -165,11 +154,11 @@ def _backward_kernel(
             of_memory *= forget
             of_state = _pass_back(of_fourth, fourth, result + 3 * SIZE, inside)
         else:
-            reset, update = _read(record, real), _read(record + SIZE, real)
+            reset, update = read(record, real), read(record + SIZE, real)
             of_candidate = of_state * (1 - update) * (1 - candidate * candidate)
             tl.store(of_candidates + slot * SIZE + units, of_candidate, mask=inside)
             of_third = of_candidate * reset
-            of_first = of_third * _read(record + 3 * SIZE, real) * (1 - reset)
+            of_first = of_third * read(record + 3 * SIZE, real) * (1 - reset)
             of_second = of_state * (before - candidate) * update * (1 - update)
             of_state *= update
         of_state += _pass_back(of_first, first, result, inside)
@@ -177,7 +166,7 @@ def _backward_kernel(
         of_state += _pass_back(of_third, third, result + 2 * SIZE, inside)
 
 
-@_kernel
+@kernel
 def _pass_back(
     of_gate: tl.tensor, weight: tl.tensor, pointers: tl.tensor, wanted: tl.tensor
 ) -> tl.tensor:
@@ -192,7 +181,7 @@ project = F.linear
 
 def _settings(gates: int, size: int) -> dict[str, int]:
     """What is fixed when a kernel is compiled."""
-    width = max(16, triton.next_power_of_2(size))
+    width = padded(size)
     return {
         "GATES": gates,
         "SIZE": size,
@@ -206,13 +195,13 @@ def _settings(gates: int, size: int) -> dict[str, int]:
 
 
 def _launch(
-    kernel: Any, weight: Tensor, mask: Tensor, *tensors: Tensor | None, **switches: bool
+    loop: Any, weight: Tensor, mask: Tensor, *tensors: Tensor | None, **switches: bool
 ) -> None:
     """Run one program for each direction of each `ROWS` rows."""
     (batch, tokens), size = mask.shape, weight.shape[-1]
     settings = _settings(weight.shape[1] // size, size)
     with torch.cuda.device_of(weight):
-        kernel[triton.cdiv(batch, ROWS), 2](*tensors, batch, tokens, **settings, **switches)
+        loop[tiles(batch, ROWS), 2](*tensors, batch, tokens, **settings, **switches)
 
 
 def forward(
