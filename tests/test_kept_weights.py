@@ -12,7 +12,7 @@ from qa_lessons.budgets import BUDGETS
 from qa_lessons.data.downloads import load_examples
 from qa_lessons.data.sample import sample_examples
 from qa_lessons.data.toy import World
-from qa_lessons.data.vectors import DEFAULT_VECTORS
+from qa_lessons.data.vectors import DEFAULT_VECTORS, PACKAGED_VECTORS
 from qa_lessons.errors import InputError
 from qa_lessons.recipes import RECIPES
 from qa_lessons.results import record, records
@@ -44,7 +44,7 @@ def course(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(records, "SQUAD_TRAINING_QUESTIONS", len(corpus.train))
     monkeypatch.setattr(records, "SQUAD_DEV", records.fingerprint(corpus.dev.ids))
     monkeypatch.setattr(runs, "records_folder", lambda: folder)
-    monkeypatch.setattr(runs, "find_spec", lambda name: True)
+    monkeypatch.setattr(runs, "DEFAULT_VECTORS", PACKAGED_VECTORS)
     monkeypatch.setattr("qa_lessons.data.corpus.load_corpus", lambda name: corpus)
     for run in out.iterdir():
         record(run, folder, corpus.dev.examples)
@@ -82,7 +82,7 @@ def test_what_is_missing_is_named(course, monkeypatch):
     run.update_record(checksums={"vectors": "other"})
     with pytest.raises(InputError, match="other word vectors"):
         Reader.load("qanet")
-    monkeypatch.setattr(runs, "find_spec", lambda name: None)
+    monkeypatch.setattr(runs, "DEFAULT_VECTORS", "absent_vectors")
     with pytest.raises(InputError, match="spacy download"):
         Reader.load("sa-bidaf")
     run.update_record(data="mine.csv")

@@ -276,9 +276,10 @@ def record(
             f"The files in {source} disagree about its scores: let it stop training, then record it again."
         )
     keeps_weights = stored["finished"] and stored["saw"] == SQUAD and target.name in WEIGHTS_KEPT
-    weights, calibration = Run(source).weights() if keeps_weights else ({}, None)
+    kept = Run(source).weights() if keeps_weights else None
     Run(target).clear()
-    if calibration:
+    if kept:
+        weights, calibration = kept
         Run(target).save_weights({name: w.half() for name, w in weights.items()}, calibration)
     for name, content in files.items():
         write_bytes(target / name, content)

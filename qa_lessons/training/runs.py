@@ -16,7 +16,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from .. import errors
-from ..data.vectors import DEFAULT_VECTORS, Lexicon, packaged_lexicon
+from ..data.vectors import DEFAULT_VECTORS, Lexicon, find_vectors, packaged_lexicon
 from ..errors import InputError
 from ..inference.calibration import Calibration
 from ..inference.predictions import Predictions
@@ -209,10 +208,12 @@ class Run:
         record = self.record()
         if record["data"] != "squad":
             raise InputError(f"{self.folder} holds no word vectors: copy the whole run again.")
-        if not find_spec(DEFAULT_VECTORS):
+        try:
+            find_vectors(DEFAULT_VECTORS)
+        except InputError:
             raise InputError(
                 f"{self.folder.name} needs the word vectors that it was trained on: run `python -m spacy download {DEFAULT_VECTORS}`."
-            )
+            ) from None
         corpus = load_corpus("squad")
         if corpus.checksums["vectors"] != record["checksums"]["vectors"]:
             raise InputError(
