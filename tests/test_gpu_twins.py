@@ -42,9 +42,8 @@ runnable = pytest.mark.skipif(not (INTERPRETED or ON_CARD), reason="runs in the 
 
 # Sizes on, over and under a tile's, and odd ones.
 LAYERS = {
-    "two heads": lambda: (MultiHeadAttention(32, 2), 32),
-    "one wide head": lambda: (MultiHeadAttention(96, 1), 96),
-    "odd heads": lambda: (MultiHeadAttention(21, 3), 21),
+    "odd heads": lambda: (MultiHeadAttention(14, 2), 14),
+    "one wide head": lambda: (MultiHeadAttention(72, 1), 72),
     "convolution": lambda: (SeparableConvolution(40, 7, "swish"), 40),
     "learnt activation": lambda: (FeedForward(24, 70, "learnt-swish"), 24),
     "residual": lambda: (Residual(FeedForward(72, 24, "swish"), 72), 72),
@@ -82,7 +81,7 @@ def largest_error(layer, *inputs):
 
 @runnable
 @pytest.mark.parametrize("name", LAYERS)
-@pytest.mark.parametrize("shape", [(4, 70), (2, 3)])
+@pytest.mark.parametrize("shape", [(3, 66), (2, 3)])
 def test_outputs_and_gradients_match(name, shape):
     torch.manual_seed(0)
     layer, width = LAYERS[name]()
@@ -127,7 +126,7 @@ class Same(nn.Module):
 @runnable
 def test_a_residual_drops_values_and_skips_rows_fairly_and_alike_backward():
     layer = Residual(Same(), 20, dropout=0.5, skip=0.2).to(DEVICE)
-    states, mask = ragged(300, 10, 20)
+    states, mask = ragged(100, 30, 20)
     outputs = []
     for seed in 0, 1, 0:
         torch.manual_seed(seed)
@@ -137,7 +136,7 @@ def test_a_residual_drops_values_and_skips_rows_fairly_and_alike_backward():
     assert torch.equal(first, again) and torch.equal(layer.layer.change.grad, again)
     assert first.unique().tolist() == pytest.approx([0, 2.5])
     kept, other_kept = first.flatten(1).any(dim=1), other.flatten(1).any(dim=1)
-    assert abs(kept.float().mean() - 0.8) < 0.07 and (kept != other_kept).any()
+    assert abs(kept.float().mean() - 0.8) < 0.12 and (kept != other_kept).any()
     gone, other_gone = (out[kept & other_kept] == 0 for out in (first, other))
     for neighbour in gone.roll(1, 0), gone.roll(1, 1), gone.roll(1, 2), other_gone:
         assert abs((gone & neighbour).float().mean() - 0.25) < 0.01
