@@ -41,6 +41,6 @@ wheel:
 	$(or $(PYTHON),python3) -m pip wheel -q --no-deps --ignore-requires-python -w dist .
 	@ls dist/*.whl
 
-.venv/course .venv/dev: settings.ini setup.py
+.venv/course .venv/dev: .python-version settings.ini setup.py
 	sh tools/set_up.sh $(@F)
 	touch $@

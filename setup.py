@@ -13,9 +13,9 @@ lessons = settings["lesson_requirements"].split()
 course = lessons + settings["course_requirements"].split()
 site = settings["site_requirements"].split()
 # Its interpreter checks the GPU kernels where there is no GPU.
-TRITON = "triton; sys_platform == 'linux'"
-# For the CPU kernels. A Python too new for it must not keep the package from installing.
-NUMBA = "numba>=0.60; sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.15'"
+TRITON = "triton>=3.9; sys_platform == 'linux'"
+# For the CPU kernels.
+NUMBA = "numba>=0.61; sys_platform == 'linux' and platform_machine == 'x86_64'"
 
 
 class BuildWithRecords(build_py):

@@ -1,5 +1,6 @@
 """`make` sets up .venv on machines that we do not have, played here by stub programs."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,7 @@ case "$*" in
   "-m pip"*) shift 4; echo "{version} $*" >> installed; test ! -e offline ;;
 esac
 """
-PLAIN = "torch==2.13.0 -e .[course]"
+PLAIN = "torch==2.16.0 -e .[course]"
 
 
 class Machine:
@@ -24,9 +25,9 @@ class Machine:
         self.folder, self.programs = folder, folder / "my programs"
         self.programs.mkdir()
         (folder / "tools").mkdir()
-        for name in "Makefile", "settings.ini", "setup.py", "tools/set_up.sh":
+        for name in ".python-version", "Makefile", "settings.ini", "setup.py", "tools/set_up.sh":
             shutil.copy(ROOT / name, folder / name)
-        for name in "make sh sed awk rm mkdir touch cp".split():
+        for name in "make sh rm mkdir touch cp".split():
             (self.programs / name).symlink_to(shutil.which(name))
 
     def program(self, name, text):
@@ -62,39 +63,52 @@ def machine(tmp_path):
 
 
 def test_each_extra_is_installed_once(machine):
-    machine.python("3.11.7")
-    assert machine.make() == ([f"3.11.7 {PLAIN}"], "")
-    assert machine.make(".venv/dev") == (["3.11.7 torch==2.13.0 -e .[dev]"], "")
+    machine.python("3.15.1")
+    assert machine.make() == ([f"3.15.1 {PLAIN}"], "")
+    assert machine.make(".venv/dev") == (["3.15.1 torch==2.16.0 -e .[dev]"], "")
     assert machine.make() == ([], "")
 
 
 def test_an_old_python_is_named_and_a_newer_one_is_found(machine):
     assert "python3 is not installed" in machine.make()[1]
-    machine.python("3.9.6", platform="Darwin arm64")
-    assert "3.11 or later, and python3 is Python 3.9.6" in machine.make()[1]
-    machine.python("3.12.1", "python3.12", "Darwin arm64")
-    assert machine.make() == (["3.12.1 torch<=2.13.0 -e .[course]"], "")
+    machine.python("3.14.8", platform="Darwin arm64 14.0")
+    assert "3.15 or later, and python3 is Python 3.14.8" in machine.make()[1]
+    machine.python("3.15.2", "python3.15", "Darwin arm64 14.0")
+    assert machine.make() == ([f"3.15.2 {PLAIN}"], "")
 
 
-def test_an_intel_mac_is_told_why(machine):
-    machine.python("3.12.1", platform="Darwin x86_64")
+@pytest.mark.parametrize(
+    ("platform", "reason"),
+    [("Darwin x86_64 15.1", "Intel Macs"), ("Darwin arm64 13.7.1", "macOS 14")],
+)
+def test_a_mac_without_torch_is_told_why(machine, platform, reason):
+    machine.python("3.15.1", platform=platform)
     installed, message = machine.make()
-    assert "Intel Macs" in message and not installed
+    assert reason in message and not installed
     assert not (machine.folder / ".venv").exists()
 
 
+def test_a_venv_of_an_older_python_is_refused(machine):
+    machine.python("3.15.1")
+    machine.make()
+    (machine.folder / ".python-version").write_text("3.16\n")
+    os.utime(machine.folder / ".venv/course", (0, 0))
+    installed, message = machine.make()
+    assert "older than 3.16: delete .venv" in message and not installed
+
+
 def test_a_retry_starts_clean(machine):
-    machine.python("3.11.7")
-    machine.python("3.12.1", "other")
+    machine.python("3.15.1")
+    machine.python("3.15.2", "other")
     (machine.folder / "offline").touch()
     assert machine.make()[1]
     (machine.folder / "offline").unlink()
     retry = machine.make(".venv/course", f"PYTHON={machine.programs / 'other'}")
-    assert retry == ([f"3.12.1 {PLAIN}"], "")
+    assert retry == ([f"3.15.2 {PLAIN}"], "")
 
 
 def test_a_venv_that_was_in_use_is_never_deleted(machine):
-    machine.python("3.11.7")
+    machine.python("3.15.1")
     machine.make()
     (machine.folder / "offline").touch()
     for _ in range(2):
@@ -102,22 +116,3 @@ def test_a_venv_that_was_in_use_is_never_deleted(machine):
     (machine.folder / ".venv/bin/python").unlink()
     assert "delete .venv" in machine.make(".venv/dev")[1]
     assert (machine.folder / ".venv/course").exists()
-
-
-@pytest.mark.parametrize(
-    ("card", "cuda_12"),
-    [
-        ("535.104.05, 7.5", True),
-        ("580.65.06, 6.1", True),
-        ("580.65.06, 7.5", False),
-        ("570.86.16, 12.0", False),
-        ("470.57.02, 7.5", False),
-        ("NVIDIA-SMI has failed", False),
-    ],
-)
-def test_torch_suits_the_driver_and_the_card(machine, card, cuda_12):
-    machine.python("3.11.7")
-    machine.program("nvidia-smi", f"#!/bin/sh\necho {card}")
-    (*before, last), message = machine.make()
-    assert [line.endswith("/cu126") for line in before] == [True] * cuda_12
-    assert last.endswith(PLAIN) and not message

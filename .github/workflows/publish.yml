@@ -18,10 +18,10 @@ jobs:
       # Colab opens notebooks from a branch, not from a site. Each run replaces this one.
       COPIES: colab-copies
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: make address URL="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" BRANCH="$COPIES"
       - run: .venv/bin/pytest -q tests/test_site.py
       - run: make site
@@ -34,7 +34,7 @@ jobs:
           git rm -qrf .github
           git commit -qam "The lessons of $GITHUB_SHA, with their address"
           git push -q --force origin "$COPIES"
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _docs
   deploy:
@@ -49,4 +49,4 @@ jobs:
       url: ${{ steps.pages.outputs.page_url }}
     steps:
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
