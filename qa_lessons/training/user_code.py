@@ -9,6 +9,7 @@ __all__ = ['code_checksum']
 import dis
 import hashlib
 import inspect
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -28,17 +29,25 @@ def _is_users(module_name: str | None) -> bool:
 
 def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
     """A function's instructions, those of the functions inside it included."""
-    # These differ between a cell and a script, by whether an import is in sight.
-    steps = [s for s in dis.get_instructions(code) if s.opname not in ("PUSH_NULL", "EXTENDED_ARG")]
-    for step in steps:
-        if isinstance(step.argval, CodeType):
-            yield from _instructions(step.argval)
-        elif step.opcode in dis.hasjrel:
-            yield step.opname, sum(other.offset < step.argval for other in steps)
-        elif step.opname == "KW_NAMES":
-            yield step.opname, code.co_consts[step.arg or 0]
+    # These depend on where lines break, or on whether an import is in sight, as in a script.
+    ignored = "PUSH_NULL", "EXTENDED_ARG", "NOP"
+    steps: list[tuple[int, str, Any]] = []
+    for step in dis.get_instructions(code):
+        if halves := re.findall("(?:LOAD|STORE)_FAST", step.opname):
+            # Two uses of local names on one line are fused into one instruction.
+            names = step.argval if len(halves) == 2 else [step.argval]
+            steps += [(step.offset, *half) for half in zip(halves, names, strict=True)]
+        elif (step.opname, step.argval) == ("STORE_NAME", "__firstlineno__"):
+            steps.pop()  # The line on which a class begins.
+        elif step.opname not in ignored:
+            steps.append((step.offset, step.opname, step.argval))
+    for _, name, value in steps:
+        if isinstance(value, CodeType):
+            yield from _instructions(value)
+        elif dis.opmap[name] in dis.hasjrel:
+            yield name, sum(offset < value for offset, _, _ in steps)
         else:
-            yield step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), step.argval
+            yield name, value
 
 # %% ../../nbs/reference/training/user_code.ipynb #8f50dd63
 def _function_parts(function: FunctionType) -> list[Any]:
@@ -59,6 +68,8 @@ def _parts(value: Any) -> list[Any]:
         return list(value.items())
     if isinstance(value, frozenset | set):
         return sorted(value, key=repr)
+    if isinstance(value, slice):
+        return [value.start, value.stop, value.step]
     if isinstance(value, property):
         return [value.fget]
     if isinstance(value, staticmethod | classmethod | FunctionType):
@@ -83,7 +94,7 @@ def code_checksum(*classes: type) -> str | None:
     digest, waiting, seen = hashlib.sha256(), [own], {}
     while waiting:
         value: Any = waiting.pop()
-        if isinstance(value, int | float | str | bytes | None):
+        if isinstance(value, int | float | complex | str | bytes | None):
             digest.update(repr(value).encode())
         elif not isinstance(value, type | FunctionType | list | dict) or id(value) not in seen:
             # Holding the value keeps its id from being used again.
