@@ -22,6 +22,8 @@ from ..errors import InputError
 _DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _IMPORT = ast.Import | ast.ImportFrom
 _PART = ast.Name | ast.Attribute | ast.Subscript
+# Python's own records, which would tie all annotated assignments together.
+_ANNOTATIONS = {"__annotations__", "__annotate__", "__conditional_annotations__"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,7 @@ def _statement(node: ast.stmt) -> Statement:
     # The body of a class or a comprehension runs at once.
     if not isinstance(node, ast.FunctionDef):
         reads |= later - binds
-    names = map(frozenset, (binds, reads, later, _changed(node)))
+    names = (frozenset(found) - _ANNOTATIONS for found in (binds, reads, later, _changed(node)))
     return Statement(node, ast.unparse(node), *names)
 
 # %% ../../nbs/reference/course/statements.ipynb #c8392fb4
