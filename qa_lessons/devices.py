@@ -98,7 +98,7 @@ def warn_of_unused_gpu() -> None:
         build = f"CUDA {torch.version.cuda}" if torch.version.cuda else "CPUs only"
         logging.getLogger("qa_lessons").warning(
             f"Training runs on the CPU, because torch {torch.__version__}, built for {build}, "
-            f"cannot use this machine's {card} with driver {driver}. Install a build that suits both "
+            f"cannot use this machine's {card} with driver {driver}. Update the driver, install a build that suits both "
             "from https://pytorch.org/get-started/locally/, or set QA_LESSONS_DEVICE=cpu to stay on the CPU."
         )
 

@@ -56,7 +56,6 @@ def test_each_matrix_of_a_stack_is_treated_on_its_own(shape):
     assert not together[2].any()
 
 
-@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="torch has Muon from version 2.9")
 def test_muon_follows_torchs_on_matrices_of_several_shapes():
     start = [torch.randn(shape) for shape in [(16, 48), (48, 16), (16, 48)]]
     ours, theirs = deepcopy(start), deepcopy(start)

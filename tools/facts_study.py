@@ -46,7 +46,7 @@ from qa_lessons.training.optimizers import OptimizerConfig
 from qa_lessons.training.recipe import Recipe, restore_recipe
 from qa_lessons.training.runs import Run, open_run
 
-Figures = dict[str, Any]
+type Figures = dict[str, Any]
 
 
 def _other_figures(path: Path, figures: Any) -> str:

@@ -19,7 +19,7 @@ from qa_lessons.results.questions import run_scores
 from qa_lessons.results.report import REPORT
 from qa_lessons.training.runs import open_run, our_records
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 
 def stored(name: str) -> Record:

@@ -10,7 +10,7 @@ from typing import Any
 
 from bs4 import BeautifulSoup
 
-Cell = dict[str, Any]
+type Cell = dict[str, Any]
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 

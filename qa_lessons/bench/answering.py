@@ -10,7 +10,7 @@ import random
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import cycle
+from itertools import batched, cycle
 
 from .measure import Figures, isolated, now, seconds
 from .plain import plain_twin
@@ -45,11 +45,7 @@ def long_passage(examples: Sequence[Example], characters: int) -> str:
 
 def ask_in_calls(reader: Reader, examples: Sequence[Example], size: int) -> list[Answer]:
     """The answers, `size` questions to a call."""
-    return [
-        answer
-        for at in range(0, len(examples), size)
-        for answer in reader.answer(examples[at : at + size])
-    ]
+    return [answer for call in batched(examples, size) for answer in reader.answer(call)]
 
 
 def time_answering(examples: list[Example], size: int, plain: bool) -> Figures:

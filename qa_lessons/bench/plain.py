@@ -9,6 +9,7 @@ __all__ = ['PLAIN_PARTS', 'Questions', 'shuffled_rows', 'plain_loader', 'PackedR
 # %% ../../nbs/13_speed.ipynb #294fa572
 from collections.abc import Collection, Iterable
 from copy import deepcopy
+from itertools import batched
 from typing import Annotated
 
 import numpy as np
@@ -44,7 +45,7 @@ class Questions(Dataset):
 def shuffled_rows(batcher: Batcher, batch_size: int) -> list[list[int]]:
     """One epoch of batches, drawn without a look at their lengths."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(batcher.rows.trainable)).tolist()
-    return [rows[at : at + batch_size] for at in range(0, len(rows), batch_size)]
+    return [list(batch) for batch in batched(rows, batch_size)]
 
 
 def plain_loader(batcher: Batcher, groups: Iterable[list[int]]) -> DataLoader:

@@ -142,6 +142,6 @@ def json_values(text: str, path: str | Path, **options: Any) -> Iterator[Any]:
             ) from error
         except (RecursionError, ValueError) as error:
             raise InputError(
-                f"{path} has JSON nested hundreds of levels deep or a number with thousands of digits: check that it is the right file."
+                f"{path} has JSON nested thousands of levels deep or a number with thousands of digits: check that it is the right file."
             ) from error
         yield value

@@ -78,8 +78,7 @@ class Lexicon:
     def rarity(self, words: Sequence[str]) -> np.ndarray:
         """A tenth of each word's surprise in nats: about 0.3 for "the", 1.5 for a word never seen."""
         counts = np.array([self.counts.get(word.lower(), 0) for word in words], np.float32)
-        # NumPy 1 would widen the result to float64 for a large Python integer.
-        return np.log(np.float32(self.total) / (counts + 1)) / 10
+        return np.log(self.total / (counts + 1)) / 10
 
     def stored(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """The arrays and the notes that `restore` needs."""
