@@ -5,6 +5,7 @@
 # %% ../../../nbs/reference/layers/kernels/triton_jit.ipynb #071c244d
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import Any
@@ -16,6 +17,8 @@ from torch import Tensor
 __all__ = ['HAS_TRITON', 'kernel', 'read', 'tiles', 'padded', 'product_dtype', 'zero_gradients', 'gradient_of']
 
 # %% ../../../nbs/reference/layers/kernels/triton_jit.ipynb #849e4aa6
+# Triton 3.9 warns unless we say whether a multiply and an add may be one instruction.
+os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")
 HAS_TRITON = find_spec("triton") is not None
 if HAS_TRITON:
     import triton
