@@ -2129,8 +2129,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/qa_lessons', 'doc_host': '
                                                                                                 'qa_lessons/training/workers.py'),
                                              'qa_lessons.training.workers.room_for_runs': ( 'reference/training/workers.html#room_for_runs',
                                                                                             'qa_lessons/training/workers.py'),
-                                             'qa_lessons.training.workers.room_on_gpu': ( 'reference/training/workers.html#room_on_gpu',
-                                                                                          'qa_lessons/training/workers.py'),
                                              'qa_lessons.training.workers.serve': ( 'reference/training/workers.html#serve',
                                                                                     'qa_lessons/training/workers.py'),
                                              'qa_lessons.training.workers.side_by_side': ( 'reference/training/workers.html#side_by_side',

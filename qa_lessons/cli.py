@@ -104,7 +104,7 @@ _Processes = Annotated[
     int | None,
     typer.Option(
         min=1,
-        help="Runs at once. Default: as many as the cores and the memory allow.",
+        help="Runs at once. Default: one for each core, as memory allows; on a GPU, one.",
     ),
 ]
 

@@ -26,6 +26,7 @@ from ..errors import InputError
 from ..metrics.hotpot import has_facts
 from ..models.logits import extra_losses
 from ..storage import check_replaceable, is_among, make_folder
+from .cuda.streams import MOST_STREAMS
 from .progress import Status
 from qa_lessons.training.recipe import (
     WHOLE_CONTEXT,
@@ -37,7 +38,7 @@ from qa_lessons.training.recipe import (
 from .runs import Run, current_commit
 from .schedule import check_training
 from .trainer import Log, Trainer
-from .workers import room_for_runs, room_on_gpu, side_by_side
+from .workers import room_for_runs, side_by_side
 
 # %% ../../nbs/reference/training/launch.ipynb #af26e139
 def fitted(recipe: Recipe, corpus: Corpus) -> Recipe:
@@ -237,7 +238,7 @@ def train_all(
     processes: int | None = None,
     force: bool = False,
 ) -> list[Run]:
-    """`train` several recipes, side by side on a CPU or a CUDA card.
+    """`train` several recipes, side by side on a CPU and, by default, in turn on a GPU.
 
     If one fails, the others go on, and its error is raised once they have ended. Arguments that are
     not listed here are those of `train`.
@@ -246,8 +247,8 @@ def train_all(
         recipes: Each needs a name of its own. If any has a class of yours, all take turns.
         corpus: One for them all, or one for each recipe's name.
         minutes: The limit for each run.
-        processes: How many run at once; on a CPU, each has one thread. The default is what the cores
-            and the free memory allow.
+        processes: How many run at once. On a CPU each has one thread, and the default is what the
+            cores and the free memory allow. On a CUDA card each has a stream, and the default is 1.
 
     Returns:
         The runs, in the order of the recipes.
@@ -284,8 +285,7 @@ def train_all(
     if device == "cpu":
         room = processes or room_for_runs()
     elif device == "cuda":
-        configs = [fitted(recipe, corpora[name]).training for name, recipe in named.items()]
-        room = processes or room_on_gpu(max(c.batch_size * c.window for c in configs))
+        room = min(processes or 1, MOST_STREAMS)
     if min(room, len(tasks)) > 1 and not any(recipe.user_code for recipe in recipes):
         side_by_side(tasks, room, failed, progress, on_gpu=device == "cuda")
     else:
