@@ -117,6 +117,14 @@ def test_a_frozen_weight_gets_no_gradient():
     assert all(weight.grad is None for weight in layer.layer.parameters())
 
 
+@runnable
+def test_asking_for_the_gradient_of_states_adds_to_no_weight():
+    layer = Residual(SeparableConvolution(16, 3), 16).to(DEVICE)
+    states, mask = ragged(3, 9, 16)
+    (found,) = torch.autograd.grad(run(layer, states.requires_grad_(), mask).square().sum(), states)
+    assert found.any() and not any(weight.grad.any() for weight in layer.parameters())
+
+
 class Same(nn.Module):
     def forward(self, states, mask):
         self.change = torch.ones_like(states, requires_grad=True)

@@ -63,6 +63,8 @@ def zero_gradients(weights: Iterable[Tensor]) -> None:
 
 
 def gradient_of(weight: Tensor) -> Tensor:
-    """Where a kernel adds to this weight's gradient. That of a frozen weight is thrown away."""
+    """Where a kernel adds to this weight's gradient, or a place to throw away one that nobody asked for."""
     zero_gradients([weight])
-    return torch.zeros_like(weight) if weight.grad is None else weight.grad
+    # Despite its name, this tells a plain `backward()` from a pass for chosen inputs.
+    wanted = torch.autograd._is_checkpoint_valid()
+    return weight.grad if wanted and weight.grad is not None else torch.zeros_like(weight)
