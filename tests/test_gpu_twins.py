@@ -134,7 +134,7 @@ class Same(nn.Module):
 @runnable
 def test_a_residual_drops_values_and_skips_rows_fairly_and_alike_backward():
     layer = Residual(Same(), 20, dropout=0.5, skip=0.2).to(DEVICE)
-    states, mask = ragged(100, 30, 20)
+    states, mask = ragged(300, 30, 20)
     outputs = []
     for seed in 0, 1, 0:
         torch.manual_seed(seed)
@@ -144,7 +144,7 @@ def test_a_residual_drops_values_and_skips_rows_fairly_and_alike_backward():
     assert torch.equal(first, again) and torch.equal(layer.layer.change.grad, again)
     assert first.unique().tolist() == pytest.approx([0, 2.5])
     kept, other_kept = first.flatten(1).any(dim=1), other.flatten(1).any(dim=1)
-    assert abs(kept.float().mean() - 0.8) < 0.12 and (kept != other_kept).any()
+    assert abs(kept.float().mean() - 0.8) < 0.07 and (kept != other_kept).any()
     gone, other_gone = (out[kept & other_kept] == 0 for out in (first, other))
     for neighbour in gone.roll(1, 0), gone.roll(1, 1), gone.roll(1, 2), other_gone:
         assert abs((gone & neighbour).float().mean() - 0.25) < 0.01

@@ -6,8 +6,7 @@
 __all__ = ['CELLS', 'WIDEST_KERNEL', 'reverse_tokens', 'BiRNN', 'kernel_error']
 
 # %% ../../nbs/reference/layers/recurrent.ipynb #b4415b96
-import logging
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import Annotated, Any
@@ -18,6 +17,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from .kernels import recurrent_torch
+from .kernels.trial import passes_trial
 
 # %% ../../nbs/reference/layers/recurrent.ipynb #845d143f
 class _Swap(torch.autograd.Function):
@@ -205,24 +205,8 @@ def _checked_kernels(
     cell: str, size: int, device: torch.device, dtype: torch.dtype
 ) -> ModuleType | None:
     """The Triton kernels if they work here, or else None."""
-    try:
-        kernels = import_module("qa_lessons.layers.kernels.recurrent_triton")
-        if not kernels.HAS_TRITON:
-            return None
-        error = kernel_error(kernels, cell, size, device, dtype)
-        # Rounding to bfloat16 costs under 1%.
-        if error < 0.03:
-            return kernels
-        reason = f"differs from PyTorch's layer by {error:.0%}"
-    except Exception as failure:  # Compilers and drivers share no narrower type.
-        # Nothing is wrong with a card that has too little shared memory for this width.
-        if type(failure).__name__ == "OutOfResources":
-            return None
-        reason = f"failed with {failure!r}"
-    logging.getLogger(__name__).warning(
-        "The %s kernel for %d units %s. PyTorch's layer will run in its place.",
-        cell.upper(),
-        size,
-        reason,
-    )
-    return None
+    kernels = import_module("qa_lessons.layers.kernels.recurrent_triton")
+    error = partial(kernel_error, kernels, cell, size, device, dtype)
+    # Rounding to bfloat16 costs under 1%.
+    works = kernels.HAS_TRITON and passes_trial(f"{cell.upper()}s of {size} units", error, 0.03)
+    return kernels if works else None
