@@ -83,7 +83,10 @@ def device_name(device: torch.device) -> str:
     if device.type != "cpu":
         return f"{processor_name()}, {device.type.upper()}"
     threads = torch.get_num_threads()
-    return f"{processor_name()}, {threads} CPU thread{'s' * (threads > 1)}"
+    # In a virtual machine, processors of very different speeds go by one name.
+    vectors = torch.backends.cpu.get_cpu_capability()
+    instructions = "" if vectors in ("DEFAULT", "NO AVX") else f" with {vectors}"
+    return f"{processor_name()}{instructions}, {threads} CPU thread{'s' * (threads > 1)}"
 
 # %% ../nbs/reference/devices.ipynb #dcb502fc
 @cache
