@@ -98,7 +98,10 @@ def deferred_interrupt() -> Iterator[list[int]]:
     if signal.SIGTERM in received:
         raise SystemExit(128 + signal.SIGTERM)
     if received:
-        raise KeyboardInterrupt
+        interrupt = KeyboardInterrupt()
+        # Nothing has gone wrong, so a notebook shows this line in place of a traceback.
+        vars(interrupt)["_render_traceback_"] = lambda: ["Interrupted."]
+        raise interrupt
 
 # %% ../../nbs/reference/training/trainer.ipynb #8a4e8c8e
 def report_skipped(prepared: Prepared, rows: Rows) -> dict[str, list[str]]:
