@@ -160,3 +160,18 @@ def test_a_changed_part_runs_as_written():
     layer = Residual(SeparableConvolution(16, 3, "swish"), 16)
     layer.norm, layer.layer.pointwise = nn.Tanh(), Doubled(16, 16)
     assert largest_error(layer, *ragged(3, 9, 16)) < LIMIT
+
+
+@runnable
+def test_a_triton_that_cannot_load_leaves_the_work_to_torch(tmp_path):
+    (tmp_path / "triton.py").write_text("raise ImportError('undefined symbol')")
+    program = f"""
+import sys
+sys.path.insert(0, {str(tmp_path)!r})
+import torch
+from qa_lessons.layers.recurrent import _checked_kernels
+from qa_lessons.training.precision import gpu_twins
+card = torch.device("cuda")
+assert gpu_twins(card) == {{}} and _checked_kernels("gru", 100, card, torch.bfloat16) is None
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -5,24 +5,28 @@
 # %% ../../../nbs/reference/layers/kernels/triton_jit.ipynb #071c244d
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable
-from importlib.util import find_spec
 from typing import Any
 
 import torch
 from torch import Tensor
 
 # %% auto #0
-__all__ = ['HAS_TRITON', 'kernel', 'read', 'tiles', 'padded', 'product_dtype', 'zero_gradients', 'gradient_of']
+__all__ = ['kernel', 'read', 'tiles', 'padded', 'product_dtype', 'zero_gradients', 'gradient_of']
 
 # %% ../../../nbs/reference/layers/kernels/triton_jit.ipynb #849e4aa6
 # Triton 3.9 warns unless we say whether a multiply and an add may be one instruction.
 os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")
-HAS_TRITON = find_spec("triton") is not None
-if HAS_TRITON:
+try:
     import triton
     import triton.language as tl
+except ImportError as error:
+    HAS_TRITON = False
+    logging.getLogger("qa_lessons").info(f"A GPU would be faster with Triton ({error}).")
+else:
+    HAS_TRITON = True
 
 
 def kernel(function: Any) -> Any:
