@@ -174,4 +174,7 @@ from qa_lessons.training.precision import gpu_twins
 card = torch.device("cuda")
 assert gpu_twins(card) == {{}} and _checked_kernels("gru", 100, card, torch.bfloat16) is None
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    run = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    assert run.stderr.count("Triton failed to load") == 1

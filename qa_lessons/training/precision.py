@@ -52,8 +52,12 @@ def twins_of(model: nn.Module, twins: Mapping[type, Callable]) -> dict[nn.Module
     return {m: partial(twins[type(m)], m) for m in model.modules() if type(m) in twins}
 
 
+def _gradient(layer: nn.Module) -> torch.Tensor:
+    return torch.cat([w.grad.flatten() for w in layer.parameters() if w.grad is not None])
+
+
 def twins_error(twins: Mapping[type, Callable], device: torch.device) -> float:
-    """How far twins move the gradient of a char-CNN under one QANet block from autocast's."""
+    """The most that twins move the gradient of a char-CNN, or of the QANet block above it."""
     cards = [device] if device.type == "cuda" else []
     with torch.inference_mode(False), torch.enable_grad(), torch.random.fork_rng(cards):
         spelling = CharacterCNN(EmbeddingConfig(kernels=(5,), character_dropout=0.0), 128)
@@ -68,10 +72,11 @@ def twins_error(twins: Mapping[type, Callable], device: torch.device) -> float:
             with torch.autocast(device.type, torch.bfloat16), lent(forwards):
                 out = stack(states + spelling(characters, mask.flatten()).view_as(states), mask)
             (out * direction)[mask].sum().backward()
-            gradients.append(
-                torch.cat([w.grad.flatten() for w in both.parameters() if w.grad is not None])
-            )
-    return ((gradients[1] - gradients[0]).norm() / gradients[0].norm()).item()
+            gradients.append([_gradient(part) for part in both])
+    errors = [
+        (found - wanted).norm() / wanted.norm() for wanted, found in zip(*gradients, strict=True)
+    ]
+    return torch.stack(errors).max().item()
 
 
 @cache

@@ -8,6 +8,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -22,9 +23,12 @@ os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")
 try:
     import triton
     import triton.language as tl
-except ImportError as error:
+except Exception as failure:  # Compilers and drivers share no narrower type.
     HAS_TRITON = False
-    logging.getLogger("qa_lessons").info(f"A GPU would be faster with Triton ({error}).")
+    if find_spec("triton"):
+        logging.getLogger("qa_lessons").warning(
+            f"Triton failed to load with {failure!r}. PyTorch's layers will run in its place."
+        )
 else:
     HAS_TRITON = True
 
